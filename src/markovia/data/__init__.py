@@ -1,0 +1,1 @@
+"""Sequences, tables and files: everything that is not yet a model."""
