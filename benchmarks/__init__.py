@@ -1,0 +1,1 @@
+"""Markovia beside its peers. Run `python -m benchmarks.grid`, `.latency` or `.optima`."""
