@@ -1,0 +1,92 @@
+"""Telling the columns that hold observations from those that only label the rows."""
+
+import re
+from enum import Enum
+
+import numpy as np
+
+from markovia.data.cells import Cells, is_missing, mostly_numbers, spread
+from markovia.data.dates import mostly_dates
+from markovia.data.tables import Table, listing, name_key
+
+_UNITS = "year|yr|quarter|month|week|day|hour|minute|second"
+_TIME_NAME = re.compile(rf"{_UNITS}|time|period|epoch|datum|jahr|(?:.* )?(?:date|datetime|timestamp)(?: .*)?")
+_CLOCK_NAME = re.compile(rf"t|ts|(?:{_UNITS})s|.*time.*")  # or a measurement, unless it runs one way
+_INDEX_NAME = re.compile(r"|#|unnamed: \d+|index|idx|row|row ?names|no\.?|nr\.?|step|position|frame|trial")
+_ID_NAME = re.compile(r"(?:.*[ .-])?(?:id|uuid)|id .*|sequence|subject|participant")
+_RESULT_NAME = re.compile(r"true state|state|p \d+")
+_ENOUGH = 20  # rows, for a steady rise or all-different labels to be no coincidence
+
+
+class Role(Enum):
+    """What a column holds. The value is how messages put it."""
+
+    NUMBERS = "numbers"
+    TEXT = "text"
+    TIME = "dates or times"
+    INDEX = "a row index"
+    ID = "identifiers"
+    RESULT = "hidden states"
+    CONSTANT = "one text throughout"
+    EMPTY = "empty"
+
+
+def role_of(table: Table, column: int) -> Role:
+    """Judge a column by its name and its cells."""
+    written, cells = table.names[column].strip(), table.columns[column]
+    name = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", written))
+    texts = [text for text in spread(cells) if text not in table.options.missing]
+    if not texts or (all(map(is_missing, texts)) and len(set(texts)) == 1):
+        return Role.EMPTY
+    if mostly_dates(texts) or _TIME_NAME.fullmatch(name):
+        return Role.TIME
+    if _ID_NAME.fullmatch(name):
+        return Role.ID
+    if _INDEX_NAME.fullmatch(name):
+        return Role.INDEX
+    if _RESULT_NAME.fullmatch(name) and len(table.columns) > 1:
+        return Role.RESULT
+    if mostly_numbers(texts):
+        if _counts_rows(cells):
+            return Role.TIME if _CLOCK_NAME.fullmatch(name) else Role.INDEX
+        return Role.NUMBERS
+    if len(set(texts)) == 1 and len(table.columns) > 1:
+        return Role.CONSTANT
+    return Role.ID if len(set(texts)) == len(texts) >= _ENOUGH else Role.TEXT
+
+
+def _counts_rows(cells: Cells) -> bool:
+    """Whether numbers advance by even steps (starting over now and then), or are whole and never turn."""
+    try:
+        values = cells[:2000].astype(float)
+    except ValueError:
+        return False
+    if len(values) < 4 or not np.isfinite(values).all():
+        return False
+    steps = np.diff(values)
+    usual = np.median(steps)
+    if usual != 0 and np.isclose(steps, usual, rtol=1e-3, atol=0).mean() >= 0.75:
+        return True
+    return bool(len(values) >= _ENOUGH and abs(np.sign(steps).sum()) == len(steps) and not (values % 1).any())
+
+
+def choose_columns(table: Table, *, numeric: bool | None, by: int | None) -> tuple[list[int], list[str]]:
+    """The columns to model when the user named none, and notes on the rest.
+
+    These are all the numeric ones, or else the only one of text. `numeric` is what the family takes.
+    """
+    roles = {column: role_of(table, column) for column in range(len(table.columns)) if column != by}
+    numbers = [column for column, role in roles.items() if role is Role.NUMBERS]
+    text = [column for column, role in roles.items() if role is Role.TEXT]
+    chosen = (text or numbers) if numeric is False else (numbers or text)
+    others = ", ".join(f"{table.name(c)!r} ({role.value})" for c, role in roles.items() if c not in chosen)
+    if not chosen:
+        raise table.error(f"no column looks like observations: {others or 'there is none'}; use --column")
+    if len(chosen) > 1 and (numeric is False or not numbers):
+        names = listing([table.name(column) for column in chosen])
+        raise table.error(f"symbols come from one column; choose among {names} with --column")
+    notes = [f"Left out {others}. Use --column to choose otherwise."] if others else []
+    for column, role in roles.items():
+        if by is None and role is Role.ID and 1 < len(set(table.columns[column])) <= len(table) / 2:
+            notes.append(f"All rows are one sequence; --by {table.name(column)!r} would part them.")
+    return chosen, notes

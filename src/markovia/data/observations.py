@@ -1,0 +1,167 @@
+"""A table's observations as a model takes them: typed, sequence by sequence, and oldest first."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from markovia.data.cells import Symbol, is_missing, mostly_numbers, spread
+from markovia.data.columns import Role, role_of
+from markovia.data.dates import mostly_dates, share_backwards
+from markovia.data.tables import Table, listing
+from markovia.errors import DataError
+
+_EVIDENT = 0.9  # the share of steps in one direction that shows a file's order
+_STEPS_CHECKED = 400
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Values in the model's order, and the way back to the rows of the file."""
+
+    table: Table
+    columns: list[int]
+    values: list[NDArray[Any]]  # one array for each column
+    rows: NDArray[np.int64]  # the table's row for each step
+    lengths: NDArray[np.int64]
+    sequence_names: list[str]
+    time: int | None  # the column that dates the rows
+    notes: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str] | None:
+        """The user's names for the columns. Plain text has none."""
+        return None if self.table.is_plain else [self.table.name(column) for column in self.columns]
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the values are numbers and not symbols."""
+        return self.values[0].dtype != object
+
+    @property
+    def n_missing(self) -> int:
+        """The number of missing values."""
+        return sum(int(pd.isna(values).sum()) for values in self.values)
+
+    def data(self, names: Sequence[str] | None) -> pd.DataFrame | NDArray[Any]:
+        """A frame with these column names, or an array if there are none."""
+        if names is None:
+            return self.values[0] if len(self.values) == 1 else np.column_stack(self.values)
+        series = [pd.Series(values, dtype=values.dtype) for values in self.values]
+        return pd.DataFrame(dict(zip(names, series, strict=True)))
+
+    def in_file_order(self, results: Any) -> NDArray[Any]:
+        """Results with a row for each step, put back in the order of the file."""
+        results = np.asarray(results)
+        restored = np.empty_like(results)
+        restored[self.rows] = results
+        return restored
+
+    @contextmanager
+    def locating_errors(self, names: Sequence[str] | None) -> Iterator[None]:
+        """Give errors about `data(names)` their place in the file."""
+        try:
+            yield
+        except DataError as error:
+            keys = range(len(self.columns)) if names is None else names
+            places: dict[object, int] = dict(zip(keys, self.columns, strict=False))
+            column = self.columns[0] if len(self.columns) == 1 else places.get(error.column)
+            row = None if error.row is None else int(self.rows[error.row])
+            raise self.table.error(error.cause, row, column) from error
+
+
+def holds_numbers(table: Table, columns: Sequence[int]) -> bool:
+    """Whether columns are numbers and not symbols, when no model or option says."""
+    if table.options.format == "characters":
+        return False
+    text = []
+    for column in columns:
+        texts = [cell for cell in spread(table.columns[column]) if cell not in table.options.missing]
+        if texts and not mostly_numbers(texts):
+            text.append(table.name(column))
+    if text and len(columns) > 1:
+        raise table.error(
+            f"a model takes numeric columns or one of text, but there is text in {listing(text)}"
+        )
+    return not text
+
+
+def observe(
+    table: Table,
+    columns: list[int],
+    *,
+    numeric: bool,
+    symbols: Sequence[Symbol] | None = None,
+    by: int | None = None,
+) -> Observations:
+    """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names."""
+    values = [table.numbers(column) if numeric else table.symbols(column, symbols) for column in columns]
+    sequence, sequence_names = _sequences(table, by)
+    rows = np.argsort(sequence, kind="stable")
+    notes = [] if numeric or symbols is not None else _doubtful_symbols(values[0])
+
+    others = [] if table.is_plain else [c for c in range(len(table.columns)) if c != by and c not in columns]
+    times = [column for column in others if role_of(table, column) is Role.TIME]
+    times.sort(key=lambda column: not mostly_dates(spread(table.columns[column])))
+    for column in [] if table.options.keep_order else times:
+        backwards = _share_backwards(table, column, rows, sequence)
+        if backwards is None:
+            continue
+        if backwards >= _EVIDENT:
+            rows = len(table) - 1 - np.argsort(sequence[::-1], kind="stable")
+            notes.append(
+                f"Rows are newest first by {table.name(column)!r}, so they were read from the last up."
+            )
+        elif backwards > 1 - _EVIDENT and mostly_dates(spread(table.columns[column])):
+            cause = "the rows are not in time order; sort them, part them with --by, or pass --keep-order"
+            raise table.error(cause, column=column)
+        break
+
+    ordered = [column[rows] for column in values]
+    time = times[0] if times else None
+    return Observations(
+        table, columns, ordered, rows, np.bincount(sequence), sequence_names, time, tuple(notes)
+    )
+
+
+def _sequences(table: Table, by: int | None) -> tuple[NDArray[np.int64], list[str]]:
+    """Each row's sequence, numbered in order of first appearance, and the sequences' names."""
+    if by is None:
+        return np.zeros(len(table), dtype=np.int64), ["1"]
+    codes, written = pd.factorize(table.columns[by])
+    tidy = np.array([unicodedata.normalize("NFC", name.strip()) for name in written], dtype=object)
+    if (blank := (tidy == "")[codes]).any():
+        raise table.error("this row does not name its sequence", int(blank.argmax()), by)
+    merged, names = pd.factorize(tidy)
+    return merged[codes], list(names)
+
+
+def _share_backwards(
+    table: Table, column: int, rows: NDArray[np.int64], sequence: NDArray[np.int64]
+) -> float | None:
+    cells = table.columns[column][rows]
+    steps = np.flatnonzero((cells[1:] != cells[:-1]) & (np.diff(sequence[rows]) == 0))
+    if len(steps) > _STEPS_CHECKED:  # at random, as an even spacing could fall in with the calendar
+        steps = np.random.default_rng(0).choice(steps, _STEPS_CHECKED, replace=False)
+    return share_backwards(cells[steps].tolist(), cells[steps + 1].tolist()) if len(steps) else None
+
+
+def _doubtful_symbols(values: NDArray[Any]) -> list[str]:
+    """Notes on symbols that may be slips. They are kept, because `None` and `The` can be real symbols."""
+    symbols = [symbol for symbol in pd.unique(values) if isinstance(symbol, str)]
+    notes = []
+    if blanks := [symbol for symbol in symbols if len(symbol) > 1 and is_missing(symbol)]:
+        notes.append(f"Kept {listing(blanks)} among the symbols; --missing {blanks[0]} reads it as no value.")
+    alike: dict[str, list[str]] = {}
+    for symbol in symbols:
+        alike.setdefault(unicodedata.normalize("NFKC", symbol).casefold().rstrip("."), []).append(symbol)
+    if twins := next((group for group in alike.values() if len(group) > 1), None):
+        notes.append(
+            f"{listing(twins)} differ only in letter case or spelling, and count as different symbols."
+        )
+    return notes

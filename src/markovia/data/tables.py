@@ -1,0 +1,117 @@
+"""A file's cells as the user wrote them, with the line that each row came from."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovia.data.cells import Cells, Symbol, to_numbers, to_symbols
+from markovia.data.files import FileError
+from markovia.errors import DataError
+
+Format = Literal["table", "tokens", "characters"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a file. None leaves the choice to what the file shows."""
+
+    format: Format | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip: int = 0
+    encoding: str = "utf-8"
+    missing: tuple[str, ...] = ()
+    keep_order: bool = False
+
+
+def name_key(name: str) -> str:
+    """A column name without the differences that people do not mean: case, spaces and underscores."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text, addressed by position because names may repeat or be empty.
+
+    Plain text is a table too: its last two columns are each value's position in its sequence and the value,
+    after a column of sequence names if there are several sequences.
+    """
+
+    source: str
+    names: list[str]
+    columns: list[Cells]
+    lines: NDArray[np.int64]
+    options: ReadOptions  # with the format and the separator that were used
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the file was plain text, whose columns are not the user's."""
+        return self.options.format != "table"
+
+    def name(self, column: int) -> str:
+        """The name under which a model remembers a column."""
+        return self.names[column].strip() or f"column{column + 1}"
+
+    def matches(self, name: str) -> list[int]:
+        """The columns with this name; failing that, those that differ from it in case or spacing only."""
+        every = range(len(self.names))
+        exact = [column for column in every if self.name(column) == name]
+        return exact or [column for column in every if name_key(self.name(column)) == name_key(name)]
+
+    def find(self, name: str) -> int:
+        """The one column with this name."""
+        found = self.matches(name)
+        if len(found) > 1:
+            raise FileError(f"{len(found)} columns are named {name!r}; rename all but one", self.source)
+        if not found:
+            present = listing([self.name(column) for column in range(len(self.names))])
+            raise FileError(f"there is no column {name!r}; the columns are {present}", self.source)
+        return found[0]
+
+    def numbers(self, column: int) -> NDArray[np.float64]:
+        """A column as numbers, with NaN where a value is missing."""
+        with self._reading(column):
+            return to_numbers(
+                self.columns[column],
+                decimal=self.options.decimal,
+                point_may_group=self.options.separator == ";",
+                missing=self.options.missing,
+            )
+
+    def symbols(self, column: int, known: Sequence[Symbol] | None = None) -> NDArray[np.object_]:
+        """A column as symbols, spelled as in `known` if that is given, with None where one is missing."""
+        # A lone space is a symbol among characters, and an empty cell anywhere else.
+        blank = () if self.options.format == "characters" else (" ", "\t", "\xa0")
+        return to_symbols(self.columns[column], known=known, missing=(*self.options.missing, *blank))
+
+    def error(self, cause: str, row: int | None = None, column: int | None = None) -> FileError:
+        """An error that names the file, and the line and the column where they are known."""
+        if self.is_plain:
+            within = None if row is None else f"position {self.columns[-2][row]}"
+        else:
+            within = None if column is None else f"column {self.name(column)!r}"
+        return FileError(cause, self.source, None if row is None else int(self.lines[row]), within)
+
+    @contextmanager
+    def _reading(self, column: int) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            raise self.error(error.cause, error.row, column) from None
+
+
+def listing(items: Sequence[object], limit: int = 12) -> str:
+    """Names or symbols for a message."""
+    shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"

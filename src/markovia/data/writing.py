@@ -1,0 +1,49 @@
+"""Writing columns as CSV or TSV, so that text stays text in a spreadsheet and on a terminal."""
+
+import csv
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from markovia.data.cells import FORMULA
+from markovia.data.files import format_suffix, writing_text
+
+_CHUNK = 50_000  # rows, which bounds the memory that their text takes
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ANY_FORMULA = re.compile(f"\n(?:{FORMULA.pattern})", re.M)
+
+
+def printable(text: str) -> str:
+    """Text with the characters that would steer a terminal spelled out."""
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def write_table(
+    path: str, names: Sequence[str], columns: Sequence[NDArray[Any]], *, verbatim: bool = False
+) -> int:
+    """Write UTF-8 to a file, or to standard output for `-`: with tabs if the name says so, else commas.
+
+    Columns hold numbers, or text as objects. Unless `verbatim`, text that a spreadsheet would run as a
+    formula gets an apostrophe in front. Returns the number of such cells.
+    """
+    guarded = 0
+    with writing_text(path) as stream:
+        on_terminal = stream.isatty()
+
+        def safe(texts: list[str]) -> list[str]:
+            nonlocal guarded
+            if not verbatim and _ANY_FORMULA.search("\n" + "\n".join(texts)):
+                guarded += sum(1 for text in texts if FORMULA.match(text))
+                texts = [f"'{text}" if FORMULA.match(text) else text for text in texts]
+            return [printable(text) for text in texts] if on_terminal else texts
+
+        separator = "\t" if format_suffix(path) in (".tsv", ".tab") else ","
+        writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
+        writer.writerow(safe(list(names)))
+        for start in range(0, len(columns[0]), _CHUNK):
+            parts = [column[start : start + _CHUNK] for column in columns]
+            cells = [safe(part.tolist()) if part.dtype == object else part.tolist() for part in parts]
+            writer.writerows(zip(*cells, strict=True))
+    return guarded

@@ -1,0 +1,152 @@
+"""Delimited files as people save them."""
+
+import bz2
+import gzip
+import lzma
+
+import numpy as np
+import pytest
+
+from markovia.data.files import FileError
+from markovia.data.reading import read_table
+from markovia.data.tables import ReadOptions
+
+CLEAN = "day,flow\nmon,1200.5\ntue,-3.25\nwed,7\n"
+FLOW = [1200.5, -3.25, 7]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="data.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(str(path), ReadOptions(**options))
+
+    return read
+
+
+SAME_AS_CLEAN = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeffflow,day\n1200.5,mon\n-3.25,tue\n7,wed\n",
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'day,flow\nmon,"1200,5"\ntue,"-3,25"\nwed,7\n',
+    "decimal commas in one column": "flow\n1200,5\n-3,25\n7\n",
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "thousands points": "day;flow\nmon;1.200,5\ntue;-3,25\nwed;7\n",
+    "thousands spaces": "day;flow\nmon;1\xa0200,5\ntue;\u22123,25\nwed;7\n",
+    "blank rows": "\nday,flow\nmon,1200.5\n\n  \ntue,-3.25\n,\nwed,7\n,\n\n",
+    "header case and spaces": CLEAN.replace("day,flow", "Day , FLOW "),
+    "spaces before quotes": 'day, flow\n"mon", "1200.5"\n"tue", "-3.25"\n"wed", "7"\n',
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "title": "River gauge\n\n" + CLEAN,
+    "padded title": "River gauge,\n,\n" + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "doubled carriage returns": "flow\r\r\n1200.5\r\r\n-3.25\r\r\n7\r\r\n",
+}
+
+
+@pytest.mark.parametrize("content", SAME_AS_CLEAN.values(), ids=SAME_AS_CLEAN)
+def test_ways_of_saving_give_the_same_numbers(read, content):
+    table = read(content)
+    assert table.numbers(table.find("flow")).tolist() == FLOW
+
+
+@pytest.mark.parametrize(
+    ("pack", "suffix"), [(gzip.compress, "gz"), (bz2.compress, "bz2"), (lzma.compress, "XZ")]
+)
+def test_compressed(read, pack, suffix):
+    packed = pack(CLEAN.encode())
+    assert read(packed, f"data.csv.{suffix}").numbers(1).tolist() == FLOW
+    with pytest.raises(FileError, match="damaged or cut short"):
+        read(packed[:-12], f"data.csv.{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "there is no data"),
+        ("day,flow\n", "line 1: there is a header but no rows"),
+        ("mon,1.5\ntue,2\n", "line 1: these look like values.*--no-header"),
+        ("flow\n1\n2\noops\n4\n", "line 4, column 'flow': 'oops' is not a number"),
+        ("flow\n1\n1_2\n", "line 3, column 'flow': '1_2' is not a number"),
+        ("flow\n1\n1e999\n", "line 3, column 'flow': '1e999' is not a finite number"),
+        ('note,flow\n"two\nlines",1\n\nx,$5\n', r"line 5, column 'flow': '\$5' is not a number"),
+        ("day,flow\nmon,1\ntue\nwed,3\n", "line 3: this row does not have the table's 2 cells but 1"),
+        ("day,flow\nmon,1,5\ntue,2,5\nwed,3,5\n", "line 2: this row does not have the table's 2 cells but 3"),
+        ('day,flow\nmon,1\n"tue,2\nwed,3\n', "line 3: a quotation mark is out of place"),
+        ("day;flow\nmon;963\ntue;1.120\n", "line 3, column 'flow': '1.120' could be 1.12 or 1120.*--decimal"),
+        ('day,flow\nmon,"1,120"\n', "line 2, column 'flow': '1,120' could be 1120 or 1.12.*--decimal"),
+        ("day;flow\nmon;1,5\ntue;2,5\nwed;3.5\n", "line 4, column 'flow': '3.5' has another decimal mark"),
+        ("depth,flow\nm,l/s\n1,2\n3,4\n", "line 2, column 'depth': 'm' is not a number.*units"),
+        (CLEAN + "Total,1204.25\n", "line 5, column 'day': 'Total' marks a summary"),
+        ("flow,flow\n1,2\n", "2 columns are named 'flow'"),
+        ("day,level\nmon,2\n", "no column 'flow'; the columns are 'day', 'level'"),
+        ("day,flow\nmon,1\ndéb,2\n".encode("cp1252"), "line 3: this is not utf-8 text.*--encoding"),
+    ],
+)
+def test_faults_are_named_with_their_place(read, content, message):
+    def flow():
+        table = read(content)
+        return table.numbers(table.find("flow"))
+
+    with pytest.raises(FileError, match=rf"data\.csv.*{message}"):
+        flow()
+
+
+def test_two_columns_of_whole_numbers_under_a_title_are_not_decimal_commas(read):
+    assert read("Nile\nyear,flow\n1871,1120\n1872,963\n").numbers(1).tolist() == [1120, 963]
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert read("d;flow\na;963\nb;1.120\n", decimal=",").numbers(1).tolist() == [963, 1120]
+    assert read("d;flow\na;963\nb;1.120\n", decimal=".").numbers(1).tolist() == [963, 1.12]
+    assert read("1,2\n3,4\n", header=False).names == ["column1", "column2"]
+    assert read("1,2\n3,4\n", header=False).numbers(1).tolist() == [2, 4]
+    assert read("1,2\n3,4\n", header=True).numbers(1).tolist() == [4]
+    assert read(CLEAN.encode("utf-16"), encoding="utf-16").numbers(1).tolist() == FLOW
+    assert read("site,Aswan\n" + CLEAN, skip=1).lines.tolist() == [3, 4, 5]
+
+
+@pytest.mark.parametrize("gap", ["", '""', " ", "NA", "n/a", "NaN", "#N/A", "-999"])
+def test_a_gap_in_one_column_is_a_missing_value(read, gap):
+    values = read(f"flow\n{gap}\n1\n{gap}\n3\n\n\n", missing=("-999",)).numbers(0)
+    np.testing.assert_array_equal(values, [np.nan, 1, np.nan, 3])
+
+
+def test_a_quoted_empty_cell_at_the_end_is_a_missing_value(read):
+    np.testing.assert_array_equal(read('flow\n1\n""\n\n').numbers(0), [1, np.nan])
+
+
+def test_numbers_are_read_to_the_last_bit(read):
+    values = np.random.default_rng(0).normal(size=200) * 10.0 ** np.arange(-100, 100)
+    assert read("x\n" + "\n".join(map(repr, values.tolist()))).numbers(0).tolist() == values.tolist()
+
+
+def test_missing_words_are_symbols_unless_the_model_lacks_them(read):
+    table = read("word\nNA\nNone\n\nnull\nyes\n")
+    assert table.symbols(0).tolist() == ["NA", "None", None, "null", "yes"]
+    assert table.symbols(0, ["yes", "null", "None", "NA"]).tolist() == ["NA", "None", None, "null", "yes"]
+    assert table.symbols(0, ["yes", "None"]).tolist() == [None, "None", None, None, "yes"]
+
+
+def test_symbols_take_the_models_spelling(read):
+    table = read("face\n1\n2.0\nNA\n 6\n")
+    assert table.symbols(0).tolist() == [1, 2, None, 6]
+    assert table.symbols(0, ["1", "2", "6"]).tolist() == ["1", "2", None, "6"]
+    assert read("code\n01\n1\n").symbols(0).tolist() == ["01", "1"]
+    assert read("drink\ncaf\xe9\ncafe\u0301 \n").symbols(0).tolist() == ["caf\xe9", "caf\xe9"]
+
+
+def test_a_quotation_mark_can_be_a_token_between_tabs(read):
+    assert read('word\ttag\n"\tP\nhi\tI\n"\tP\n', "data.tsv").symbols(0).tolist() == ['"', "hi", '"']
+
+
+def test_other_formats_are_refused_by_name(read):
+    with pytest.raises(FileError, match=r"\.xlsx files are not supported"):
+        read(b"PK", "data.xlsx")
