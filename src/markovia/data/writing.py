@@ -44,6 +44,12 @@ def write_table(
         writer.writerow(safe(list(names)))
         for start in range(0, len(columns[0]), _CHUNK):
             parts = [column[start : start + _CHUNK] for column in columns]
-            cells = [safe(part.tolist()) if part.dtype == object else part.tolist() for part in parts]
-            writer.writerows(zip(*cells, strict=True))
+            cells = [safe(p.tolist()) if p.dtype == object else list(map(repr, p.tolist())) for p in parts]
+            rows = zip(*cells, strict=True)
+            if len(cells) == 1 or any(
+                mark in text for text in map("".join, cells) for mark in (separator, '"', "\n")
+            ):
+                writer.writerows(rows)
+            else:  # with nothing to quote, joining is several times faster
+                stream.write("\n".join(map(separator.join, rows)) + "\n")
     return guarded
