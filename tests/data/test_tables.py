@@ -103,6 +103,10 @@ def test_two_columns_of_whole_numbers_under_a_title_are_not_decimal_commas(read)
     assert read("Nile\nyear,flow\n1871,1120\n1872,963\n").numbers(1).tolist() == [1120, 963]
 
 
+def test_a_column_may_be_named_inf(read):
+    assert read("gap,inf\n1,2\n").names == ["gap", "inf"]
+
+
 def test_options_settle_what_is_ambiguous(read):
     assert read("d;flow\na;963\nb;1.120\n", decimal=",").numbers(1).tolist() == [963, 1120]
     assert read("d;flow\na;963\nb;1.120\n", decimal=".").numbers(1).tolist() == [963, 1.12]

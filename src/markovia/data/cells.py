@@ -16,23 +16,24 @@ Symbol = str | int
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."})
 
+_SPREAD = 500
+
 # Text that a spreadsheet would run. Signed numbers and a bare + or - are left alone.
 FORMULA = re.compile(r"=.|[-+@](?!(?i:inf|infinity|nan)$)(?:[^\W\d]|.*[(|!])")
 
 # Wide on purpose: "$5" and "12%" mark a numeric column with a fault to report, not a column of symbols.
-_NUMBER_LIKE = re.compile(
-    r"[-+\u2212(]?[$€£¥]?-?[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?\s?[%$€£¥)]?|[-+]?inf(?:inity)?", re.I
-)
+_NUMBER_LIKE = re.compile(r"[-+\u2212(]?[$€£¥]?-?[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?\s?[%$€£¥)]?", re.I)
+_GAPS = "'\u2019 \xa0\u2009\u202f"  # that part thousands
 _SPELLINGS = {
     mark: re.compile(
-        rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group}'\u2019\s]\d{{3}})+|\d+|(?=\{mark}\d))(?:\{mark}\d*)?(?:e[-+]?\d+)?",
+        rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group}{_GAPS}]\d{{3}})+|\d+|(?=\{mark}\d))(?:\{mark}\d*)?(?:e[-+]?\d+)?",
         re.I,
     )
     for mark, group in ((".", ","), (",", "."))
 }
 _TO_PYTHON = {
-    ".": str.maketrans("", "", ",'\u2019 \xa0\u2009\u202f"),
-    ",": str.maketrans(",", ".", ".'\u2019 \xa0\u2009\u202f"),
+    ".": str.maketrans("", "", f",{_GAPS}"),
+    ",": str.maketrans(",", ".", f".{_GAPS}"),
 }
 _WHOLE = re.compile(r"(?:0|-?[1-9][0-9]{0,17})(?:\.0+)?")
 
@@ -47,10 +48,10 @@ def is_number(text: str) -> bool:
     return _NUMBER_LIKE.fullmatch(text.strip()) is not None
 
 
-def spread(cells: Cells, size: int = 500) -> list[str]:
+def spread(cells: Cells, ignoring: Collection[str] = ()) -> list[str]:
     """Filled cells from all along a column: enough to tell what it holds."""
-    filled = cells[cells != ""]
-    return [text.strip() for text in filled[:: len(filled) // size + 1] if text.strip()]
+    filled = cells[~pd.Index(cells, dtype=object).isin(["", *ignoring])]
+    return [text.strip() for text in filled[:: len(filled) // _SPREAD + 1] if text.strip()]
 
 
 def mostly_numbers(texts: Iterable[str]) -> bool:

@@ -5,7 +5,7 @@ from enum import Enum
 
 import numpy as np
 
-from markovia.data.cells import Cells, is_missing, mostly_numbers, spread
+from markovia.data.cells import Cells, mostly_numbers, spread
 from markovia.data.dates import mostly_dates
 from markovia.data.tables import Table, listing, name_key
 
@@ -35,8 +35,8 @@ def role_of(table: Table, column: int) -> Role:
     """Judge a column by its name and its cells."""
     written, cells = table.names[column].strip(), table.columns[column]
     name = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", written))
-    texts = [text for text in spread(cells) if text not in table.options.missing]
-    if not texts or (all(map(is_missing, texts)) and len(set(texts)) == 1):
+    texts = spread(cells, ignoring=("NA", *table.options.missing))
+    if not texts:
         return Role.EMPTY
     if mostly_dates(texts) or _TIME_NAME.fullmatch(name):
         return Role.TIME
@@ -50,7 +50,7 @@ def role_of(table: Table, column: int) -> Role:
         if _counts_rows(cells):
             return Role.TIME if _CLOCK_NAME.fullmatch(name) else Role.INDEX
         return Role.NUMBERS
-    if len(set(texts)) == 1 and len(table.columns) > 1:
+    if len(table.columns) > 1 and (cells == cells[0]).all():
         return Role.CONSTANT
     return Role.ID if len(set(texts)) == len(texts) >= _ENOUGH else Role.TEXT
 

@@ -56,9 +56,10 @@ def share_backwards(before: Sequence[str], after: Sequence[str]) -> float | None
         readings = [pd.to_numeric(pd.Series(numbers), errors="coerce").to_numpy(float)]
     shares = []
     for times in readings:
-        steps = times[len(before) :] - times[: len(before)]
-        if moves := np.count_nonzero(np.abs(steps) > 0):
-            shares.append(float(np.count_nonzero(steps < 0) / moves))
+        start, end = np.split(times, 2)
+        back, forth = np.count_nonzero(end < start), np.count_nonzero(end > start)
+        if back or forth:
+            shares.append(float(back / (back + forth)))
     return max(shares, key=lambda share: abs(share - 0.5), default=None)
 
 

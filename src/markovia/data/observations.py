@@ -81,7 +81,7 @@ def holds_numbers(table: Table, columns: Sequence[int]) -> bool:
         return False
     text = []
     for column in columns:
-        texts = [cell for cell in spread(table.columns[column]) if cell not in table.options.missing]
+        texts = spread(table.columns[column], ignoring=("NA", *table.options.missing))
         if texts and not mostly_numbers(texts):
             text.append(table.name(column))
     if text and len(columns) > 1:
