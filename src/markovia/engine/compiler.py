@@ -1,0 +1,133 @@
+"""How Python becomes machine code: the compiler's flags, its cache, and calls by address."""
+
+import functools
+import hashlib
+import logging
+import typing
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: the kernels rely on infinities and NaN. Without numba's runtime they cannot allocate.
+_FLAGS = {"error_model": "numpy", "_nrt": False}
+
+
+def inline(function: Function) -> Function:
+    """Make a function callable from compiled code, where it is inlined and its constant arguments fold."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_FLAGS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `inline`, for a large function that is cheaper to call than to compile again."""
+    return register_jitable(no_cfunc_wrapper=True, **_FLAGS)(function)
+
+
+class Kernel:
+    """A function that compiled code calls by its address, and that is compiled when that is first asked for.
+
+    This is how one sweep serves every family and recursion. Passing jitted functions as arguments would
+    compile the sweep again for each, and would defeat numba's cache. Types come from the annotations.
+    """
+
+    def __init__(self, function: Callable[..., Any], **overrides: Any) -> None:
+        self._function = function
+        self._overrides = overrides
+
+    @functools.cached_property
+    def address(self) -> int:
+        arguments, result = _signature(self._function, self._overrides)
+        self._compiled = CFunc(self._function, (arguments, result), {}, dict(_FLAGS))
+        self._compiled._cache = _cache_for(self._function)
+        self._compiled.compile()
+        return self._compiled.address
+
+
+def entry_point(function: Function) -> Callable[[], Function]:
+    """Turn a function into a getter of its compiled form, which Python calls and which releases the GIL."""
+
+    @functools.cache
+    def compiled() -> Any:
+        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
+        dispatcher._cache = _cache_for(function)
+        dispatcher.compile(_signature(function, {})[0])
+        dispatcher.disable_compile()
+        return dispatcher
+
+    return compiled
+
+
+def _caller(result: Any) -> Any:
+    def typed(_context: Any, address: Any, arguments: Any) -> Any:
+        def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            unpacked = [builder.extract_value(values[1], k) for k in range(len(arguments))]
+            shape = ir.FunctionType(context.get_value_type(result), [value.type for value in unpacked])
+            return builder.call(builder.inttoptr(values[0], shape.as_pointer()), unpacked)
+
+        return result(types.int64, arguments), build
+
+    return intrinsic(typed)
+
+
+call = _caller(types.none)  # call(address, (arguments...)) runs a Kernel
+ask = _caller(types.int64)  # the same for a Kernel that returns an int
+
+
+def _signature(function: Callable[..., Any], overrides: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
+    hints = typing.get_type_hints(function, include_extras=True)
+    result = _numba_type(hints.pop("return"))
+    return tuple(overrides.get(name) or _numba_type(hint) for name, hint in hints.items()), result
+
+
+def _numba_type(hint: Any) -> Any:
+    if hasattr(hint, "__metadata__"):
+        return hint.__metadata__[0]
+    if hasattr(hint, "_fields"):
+        fields = typing.get_type_hints(hint, include_extras=True).values()
+        return types.BaseTuple.from_types([_numba_type(field) for field in fields], hint)
+    return {int: types.int64, float: types.float64, type(None): types.none}.get(hint) or hint.numba_type
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, keyed on every kernel source: by itself it misses a change to a callee's file."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), _sources_digest()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        found = super().load_overload(signature, context)
+        if found is None:
+            _say_compiling()
+        return found
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next process time, and nothing else
+            super().save_overload(signature, result)
+
+
+def _cache_for(function: Callable[..., Any]) -> Any:
+    try:
+        return _Cache(function)
+    except RuntimeError:  # no folder is writable
+        _say_compiling()
+        return NullCache()
+
+
+@functools.cache
+def _sources_digest() -> str:
+    package = Path(__file__).parent.parent
+    sources = sorted(path for layer in ("engine", "emissions") for path in (package / layer).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@functools.cache
+def _say_compiling() -> None:
+    logging.getLogger("markovia").warning("Markovia is compiling for this machine; later runs skip this.")

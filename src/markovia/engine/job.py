@@ -1,0 +1,95 @@
+"""The records that Python hands to the compiled sweep."""
+
+from typing import NamedTuple
+
+from markovia.engine.layout import Chain
+from markovia.engine.memory import Bytes, Floats, Ints, Rows
+
+# The columns of a table of pieces. A piece runs over the input rows FIRST to STOP, and answers for those from
+# FROM to TO. It starts from the row PRIOR of the table of priors, and CLOSES if STOP ends its sequence.
+FIRST, FROM, TO, STOP, PRIOR, CLOSES = range(6)
+PIECE_COLUMNS = 6
+
+# The rows of the table of priors, all log-probabilities. Any further rows are for pieces to start from.
+END, START, FLAT = range(3)
+
+# What a piece leaves for the check against its neighbours: the forward vector just before its rows and at
+# their last, and the posterior (or Viterbi's state) at their first and just after them.
+ENTRY, EXIT, HEAD, TAIL = range(4)
+
+# The integers that the threads of one sweep share. Any but the first stops them all.
+NEXT_TASK, INVALID, INEXACT, INTERRUPTED = range(4)
+
+# An emission table opens with these; see `emissions.base`.
+SCORE, COLLECT, N_STATES, N_FEATURES, PARAMETERS = range(5)
+
+
+class Settings(NamedTuple):
+    forward: int  # addresses of kernels
+    backward: int  # 0 for a forward pass alone
+    report: int
+    read: int
+    n_states: int
+    n_features: int
+    rows: int
+    across: int
+    stride: int
+    block: int  # time steps in a block
+    window: int  # time steps that the tape holds, a whole number of blocks
+    form: int  # what the forward pass writes to the output, or 0
+    width: int  # values that each step writes to the output, or 0
+    decodes: int
+    has_seams: int
+    has_known: int
+    n_counts: int
+    n_sums: int  # floats of statistics for each task, or 0: [moves][starts][ends][emissions]
+
+
+class Regions(NamedTuple):
+    """Where each buffer begins in a thread's workspace, in vectors."""
+
+    limits: int
+    carry: int
+    staging: int
+    x: int
+    by_lane: int
+    scores: int
+    out: int
+    scratch: int
+    checkpoints: int
+    tape: int
+
+
+class Job(NamedTuple):
+    """Everything that one thread needs, as pointers."""
+
+    settings: Settings
+    chain: Chain
+    data: Bytes
+    known: Ints  # [row] the state, or -1
+    support: Floats  # [feature][lowest, highest, largest distance from a whole number]
+    emissions: Floats
+    priors: Floats
+    log_totals: Floats
+    seams: Floats
+    output: Floats
+    control: Ints
+    limits: Rows
+    carry: Rows
+    staging: Floats  # [lane][step][value]
+    x: Rows  # [step][feature]
+    by_lane: Rows  # [step][state]; across, the lanes here are eight stretches of the one sequence
+    scores: Rows
+    out: Rows
+    scratch: Rows
+    checkpoints: Rows
+    tape: Rows
+
+
+class Group(NamedTuple):
+    """The pieces that advance together, longest first: up to eight in lanes, and one across."""
+
+    pieces: Ints
+    first: int
+    size: int
+    sums: Floats

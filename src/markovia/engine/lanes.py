@@ -1,0 +1,163 @@
+"""A vector of eight float64 lanes, and the operations on it, for compiled code.
+
+The operators work lane by lane and broadcast plain numbers. LLVM maps a vector to whatever the processor has:
+one AVX-512 register, two of AVX2, four of NEON. Products may fuse with sums; nothing else is reordered.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+Vector = Any  # what annotations call a vector; the values exist in compiled code only
+
+DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_WORDS = ir.VectorType(ir.IntType(64), LANES)
+_FLAGS = ir.VectorType(ir.IntType(1), LANES)
+_INDEX = ir.IntType(32)
+
+
+class _LaneType(types.Type):  # type: ignore[misc]
+    pass
+
+
+vector = _LaneType("markovia.Vector")
+mask = _LaneType("markovia.Mask")
+
+
+@register_model(_LaneType)
+class _LaneModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, DOUBLES if kind == vector else _FLAGS)
+
+
+def shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
+
+
+def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """The arguments of a lane operation, with plain numbers broadcast."""
+
+    def widen(value: Any, kind: Any) -> Any:
+        if isinstance(kind, _LaneType):
+            return value
+        number = context.cast(builder, value, kind, types.float64)
+        single = builder.insert_element(DOUBLES(ir.Undefined), number, _INDEX(0))
+        return shuffle(builder, single, single, [0] * LANES)
+
+    return [widen(value, kind) for value, kind in zip(values, signature.args, strict=True)]
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, values: emit(
+        builder, *_operands(context, builder, signature, values)
+    )
+
+
+def _operator(symbols: list[Any], operand: Any, result: Any, emit: Callable[..., Any]) -> None:
+    for symbol in symbols:
+        type_callable(symbol)(lambda _context: lambda a, b: result if operand in (a, b) else None)
+        lower_builtin(symbol, _LaneType, _LaneType)(_lowering(emit))
+        lower_builtin(symbol, _LaneType, types.Number)(_lowering(emit))
+        lower_builtin(symbol, types.Number, _LaneType)(_lowering(emit))
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+_operator([operator.add, operator.iadd], vector, vector, _arithmetic("fadd"))
+_operator([operator.sub, operator.isub], vector, vector, _arithmetic("fsub"))
+_operator([operator.mul, operator.imul], vector, vector, _arithmetic("fmul"))
+_operator([operator.truediv], vector, vector, _arithmetic("fdiv"))
+_operator([operator.lt], vector, mask, _comparison("<"))
+_operator([operator.gt], vector, mask, _comparison(">"))
+_operator([operator.ge], vector, mask, _comparison(">="))
+_operator([operator.eq], vector, mask, _comparison("=="))
+_operator([operator.and_], mask, mask, lambda builder, a, b: builder.and_(a, b))
+_operator([operator.or_, operator.ior], mask, mask, lambda builder, a, b: builder.or_(a, b))
+
+
+def _unary(result: Any, emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _context, a: (result(a), _lowering(emit)))
+
+
+def _binary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _context, a, b: (vector(a, b), _lowering(emit)))
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any) -> Any:
+        shape = ir.FunctionType(DOUBLES, [DOUBLES])
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v8f64"), [a])
+
+    return emit
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any) -> Any:
+        for half in (4, 2, 1):
+            low, high = (shuffle(builder, a, a, list(range(k, k + half))) for k in (0, half))
+            a = combine(builder, low, high)
+        return builder.extract_element(a, _INDEX(0))
+
+    return emit
+
+
+def _any(builder: Any, flags: Any) -> Any:
+    return builder.icmp_unsigned("!=", builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(LANES)(0))
+
+
+# A float64 is 11 bits of exponent, biased by 1023, above 52 bits of mantissa. Adding 2^52 to a small whole
+# number moves it into the low bits, which converts either way without the instructions that AVX2 lacks.
+def _power_of_two(builder: Any, k: Any) -> Any:
+    biased = builder.fadd(_larger(builder, k, DOUBLES(-1023.0)), DOUBLES(2.0**52 + 1023))
+    return builder.bitcast(builder.shl(builder.bitcast(biased, _WORDS), _WORDS(52)), DOUBLES)
+
+
+def _exponent(builder: Any, a: Any) -> Any:
+    biased = builder.or_(builder.lshr(builder.bitcast(a, _WORDS), _WORDS(52)), _WORDS((1023 + 52) << 52))
+    return builder.fsub(builder.bitcast(biased, DOUBLES), DOUBLES(2.0**52 + 1023))
+
+
+def _mantissa(builder: Any, a: Any) -> Any:
+    fraction = builder.and_(builder.bitcast(a, _WORDS), _WORDS((1 << 52) - 1))
+    return builder.bitcast(builder.or_(fraction, _WORDS(1023 << 52)), DOUBLES)
+
+
+splat = _unary(vector, lambda _builder, a: a)  # a number in every lane
+lane_numbers = intrinsic(lambda _context: (vector(), lambda *_: DOUBLES([float(k) for k in range(LANES)])))
+absolute = _unary(vector, _llvm("fabs"))
+rint = _unary(vector, _llvm("rint"))
+is_nan = _unary(mask, lambda builder, a: builder.fcmp_unordered("uno", a, a))
+maximum = _binary(_larger)  # the second argument where either is NaN
+minimum = _binary(_smaller)  # likewise
+where = intrinsic(
+    lambda _context, chosen, a, b: (vector(chosen, a, b), _lowering(lambda builder, *v: builder.select(*v)))
+)
+power_of_two = _unary(vector, _power_of_two)  # of whole k <= 1023; exactly 0 for k <= -1023 and for NaN
+exponent = _unary(vector, _exponent)  # floor(log2(a)) for a > 0; -1023 for 0
+mantissa = _unary(vector, _mantissa)  # a / 2^exponent(a), in [1, 2); 1 for 0
+lane_sum = _unary(types.float64, _reduction(_arithmetic("fadd")))
+lane_max = _unary(types.float64, _reduction(_larger))
+lane_min = _unary(types.float64, _reduction(_smaller))
+any_lane = _unary(types.boolean, _any)
+first_lane = _unary(types.float64, lambda builder, a: builder.extract_element(a, _INDEX(0)))

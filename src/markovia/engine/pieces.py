@@ -1,0 +1,119 @@
+"""Cutting sequences into pieces that fill lanes and threads, and checking that the pieces join up.
+
+A piece starts `overlap` steps early from a flat guess, which the filter forgets, and for a backward pass looks
+as far ahead. Its answer stands only if it meets both neighbours. Cuts never depend on the number of threads.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovia.engine.job import CLOSES, ENTRY, EXIT, FIRST, FLAT, FROM, HEAD, PRIOR, START, STOP, TAIL, TO
+from markovia.engine.lanes import LANES
+
+NONE_KNOWN = np.zeros(0, np.int64)
+
+_TOLERANCE = 1e-13  # on the log of each state's ratio
+_NEGLIGIBLE_POSTERIOR = 1e-200
+
+
+class Plan(NamedTuple):
+    pieces: NDArray[np.int64]  # longest first; see `job` for the columns
+    order: NDArray[np.intp]  # each piece's place in input order
+    owners: NDArray[np.intp] | None  # the sequence of each piece, in input order; None if none was cut
+
+
+class Batch:
+    """Sequences joined end to end: a C-contiguous (T, D) array of a native numeric type, and their lengths.
+
+    It remembers the overlap that was enough, and its plans, so that repeated passes do not search again.
+    """
+
+    __slots__ = ("known", "lengths", "overlap", "plans", "values")
+
+    def __init__(
+        self, values: NDArray[Any], lengths: NDArray[np.int64] | None, known: NDArray[np.int64] = NONE_KNOWN
+    ) -> None:
+        self.values = values
+        self.lengths = lengths  # None for one sequence
+        self.known = known  # each row's state, or -1; empty if none is known
+        self.overlap = min(max(len(values) // 32, 32), 256)
+        self.plans: dict[tuple[Any, ...], Plan] = {}
+
+    def plan(self, limit: int | None, before: int, after: int, closes: bool) -> Plan:
+        key = (limit, before, after, closes)
+        if key not in self.plans:
+            self.plans[key] = plan(
+                np.array([len(self.values)]) if self.lengths is None else self.lengths, *key
+            )
+        return self.plans[key]
+
+
+def piece_length(n_rows: int, overlap: int) -> int:
+    """Long enough that the overlap costs little, but no longer than leaves each of eight lanes a piece."""
+    n_groups = 1 << max(n_rows // (LANES * 6 * overlap), 1).bit_length() - 1
+    return max(-(-n_rows // (LANES * n_groups)), overlap)
+
+
+def plan(lengths: NDArray[np.int64], limit: int | None, before: int, after: int, closes: bool) -> Plan:
+    """Cut each sequence into equal pieces of at most `limit` rows, each with the given overlaps."""
+    stops = np.cumsum(lengths)
+    firsts = stops - lengths
+    owners = None
+    if limit is None or lengths.max() <= limit:
+        begin, end, first, stop = firsts, stops, firsts, stops
+    else:
+        counts = -(-lengths // limit)
+        owners = np.repeat(np.arange(len(lengths)), counts)
+        place = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        firsts, stops, share = firsts[owners], stops[owners], (lengths / counts)[owners]
+        begin, end = (firsts + np.rint(share * k).astype(np.int64) for k in (place, place + 1))
+        first, stop = np.maximum(begin - before, firsts), np.minimum(end + after, stops)
+    columns = np.empty((6, len(first)), np.int64)
+    columns[FIRST], columns[FROM], columns[TO], columns[STOP] = first, begin, end, stop
+    columns[PRIOR] = np.where(first == firsts, START, FLAT)
+    columns[CLOSES] = (stop == stops) & closes
+    shortfall = first - stop
+    order = np.argsort(shortfall.astype(np.int16) if shortfall.min() > -(2**15) else shortfall, kind="stable")
+    return Plan(np.ascontiguousarray(columns.T[order]), order, owners)
+
+
+def count_across(pieces: NDArray[np.int64], advantage: float) -> int:
+    """How many of the longest pieces should run alone, given how much cheaper a step across is."""
+    for first in range(len(pieces)):
+        group = pieces[first : first + LANES].tolist()
+        lengths = [piece[STOP] - piece[FIRST] for piece in group]
+        if sum(lengths) >= advantage * lengths[0]:
+            return first
+    return len(pieces)
+
+
+def seams_hold(
+    plan: Plan,
+    seams: NDArray[np.float64],
+    possible: NDArray[np.bool_],
+    backward: bool,
+    exactly: bool,
+    floor: float,
+) -> bool:
+    """Whether each piece meets the next, by ratio in every state. An absolute test passes wrong answers.
+
+    A sequence that is not `possible` needs no check: what a flat guess rules out, every start does.
+    `floor` is the log-probability under which the route has shown that a state cannot matter.
+    """
+    assert plan.owners is not None
+    in_order = np.empty_like(seams)
+    in_order[plan.order] = seams
+    joined = np.flatnonzero((plan.owners[1:] == plan.owners[:-1]) & possible[plan.owners[1:]])
+    earlier, later = in_order[joined], in_order[joined + 1]
+    if exactly:
+        return np.array_equal(earlier[:, EXIT], later[:, ENTRY]) and np.array_equal(
+            earlier[:, TAIL], later[:, HEAD]
+        )
+    exits, entries = np.maximum(earlier[:, EXIT], floor), np.maximum(later[:, ENTRY], floor)
+    # The second term is the rounding of the logs themselves.
+    if not (np.abs(exits - entries) <= _TOLERANCE + 1e-15 * np.abs(np.maximum(exits, entries))).all():
+        return False
+    tails, heads = earlier[:, TAIL], later[:, HEAD]
+    return not backward or bool((np.abs(tails - heads) <= _TOLERANCE * heads + _NEGLIGIBLE_POSTERIOR).all())

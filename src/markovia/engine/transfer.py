@@ -1,0 +1,128 @@
+"""Moving a block between the user's row-major arrays and the engine's vectors.
+
+Emissions are always scored in lanes. Across, the lanes are eight consecutive stretches of the block, and the
+scores are transposed for the recursion.
+"""
+
+import functools
+from typing import Any
+
+import numba
+import numpy as np
+
+from markovia.engine.compiler import Kernel, call, inline, subroutine
+from markovia.engine.elementary import INF
+from markovia.engine.job import FIRST, FROM, INVALID, PIECE_COLUMNS, STOP, TO, Group, Job
+from markovia.engine.lanes import LANES, absolute, any_lane, is_nan, lane_numbers, rint, splat, where
+from markovia.engine.layout import fill
+from markovia.engine.memory import Floats, Ints, PointerType, as_floats, as_ints, fetch_add, transpose
+
+
+def _read(data: Floats, start: int, count: int, target: Floats) -> None:
+    for k in range(count):
+        target[k] = data[start + k]
+
+
+@functools.cache
+def reader(dtype: np.dtype[Any]) -> Kernel:
+    """Observations keep their own type, and become float64 a block at a time."""
+    return Kernel(_read, data=PointerType(numba.from_dtype(dtype)))
+
+
+@inline
+def piece_in(group: Group, lane: int) -> Ints:
+    """Lanes without a piece repeat the last one, at no weight."""
+    return group.pieces + (group.first + min(lane, group.size - 1)) * PIECE_COLUMNS
+
+
+@inline
+def whole_vectors(count: int) -> int:
+    return (count + LANES - 1) // LANES
+
+
+@inline
+def lane_steps(job: Job, steps: int) -> int:
+    """The steps that each lane takes when a block is scored."""
+    return whole_vectors(steps) if job.chain.across else steps
+
+
+@subroutine
+def load_observations(job: Job, group: Group, time: int, steps: int) -> int:
+    """Fill `job.x`. Returns 1 if a value is missing, -1 if one is outside the family's support, else 0."""
+    n_features, steps = job.settings.n_features, lane_steps(job, steps)
+    length = whole_vectors(steps * n_features) * LANES
+    for lane in range(LANES):
+        piece, stream = piece_in(group, lane), job.staging + lane * length
+        row = min(piece[FIRST] + time + (lane * steps if job.chain.across else 0), piece[STOP] - 1)
+        count = min(steps, piece[STOP] - row) * n_features
+        call(job.settings.read, (job.data, row * n_features, count, stream))
+        for k in range(count, steps * n_features):  # past its end, a lane repeats its last row
+            stream[k] = stream[k - n_features]
+    for k in range(0, length, LANES):
+        transpose(job.staging + k, length, as_floats(job.x + k), LANES)
+
+    missing = invalid = is_nan(splat(0.0))
+    for d in range(n_features):
+        lowest, highest, slack = job.support[3 * d], job.support[3 * d + 1], job.support[3 * d + 2]
+        for t in range(steps):
+            value = job.x[t * n_features + d]
+            missing |= is_nan(value)
+            invalid |= (value < lowest) | (value > highest) | (absolute(value - rint(value)) > slack)
+    if any_lane(invalid):
+        fetch_add(job.control + INVALID, 1)
+        return -1
+    return 1 if any_lane(missing) else 0
+
+
+@subroutine
+def scores_across(job: Job, steps: int) -> None:
+    """Transpose `job.by_lane` into `job.scores`. States that only fill up the last row score -inf."""
+    n_states, rows, stretch = job.chain.n_states, job.chain.rows, whole_vectors(steps)
+    for s in range(stretch):
+        for r in range(rows):
+            source, target = job.by_lane + (s * n_states + r * LANES), job.scores + (s * rows + r)
+            transpose(as_floats(source), LANES, as_floats(target), stretch * rows * LANES)
+    real = lane_numbers() < n_states - (rows - 1) * LANES
+    for last in range(rows - 1, steps * rows, rows):
+        job.scores[last] = where(real, job.scores[last], -INF)
+
+
+@subroutine
+def posteriors_by_lane(job: Job, steps: int) -> None:
+    """Transpose `job.out` into `job.by_lane`. Each step overwrites the padding of the one before."""
+    n_states, rows, stretch = job.chain.n_states, job.chain.rows, whole_vectors(steps)
+    fill(job.out + steps * rows, (stretch * LANES - steps) * rows, 0.0)
+    for s in range(stretch):
+        for r in range(rows):
+            source, target = job.out + (s * rows + r), job.by_lane + (s * n_states + r * LANES)
+            transpose(as_floats(source), stretch * rows * LANES, as_floats(target), LANES)
+
+
+@inline
+def _write(job: Job, source: Floats, start: int, count: int) -> None:
+    if job.settings.decodes and job.settings.backward:
+        for k in range(count):
+            as_ints(job.output)[start + k] = int(source[k])
+    else:
+        for k in range(count):
+            job.output[start + k] = source[k]
+
+
+@subroutine
+def store_output(job: Job, group: Group, time: int, steps: int) -> None:
+    """Copy the steps of `job.out` that the pieces answer for into the output."""
+    width, out = job.settings.width, as_floats(job.out)
+    length = whole_vectors(steps * width) * LANES
+    if not job.chain.across:
+        for k in range(0, length, LANES):
+            transpose(out + k * LANES, LANES, job.staging + k, length)
+    for lane in range(group.size):
+        piece = piece_in(group, lane)
+        origin = piece[FIRST] + time
+        begin, end = max(piece[FROM] - origin, 0), min(piece[TO] - origin, steps)
+        if job.chain.across:
+            for t in range(begin, end):
+                _write(job, out + t * whole_vectors(width) * LANES, (origin + t) * width, width)
+        else:
+            stream = job.staging + (lane * length + begin * width)
+            _write(job, stream, (origin + begin) * width, (end - begin) * width)
