@@ -1,0 +1,75 @@
+"""The container of every model file: versioned JSON, laid out for people. See `docs/model-files.md`."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from markovia.data.atomic import replacing
+from markovia.data.parameters import Immutable
+from markovia.errors import ModelError
+
+FORMAT_VERSION = 1
+
+
+class Storable(Immutable):
+    """A model, or a part of one, that a file names by its `kind`."""
+
+    kind: str
+
+
+def write_document(path: str | os.PathLike[str], model: Storable) -> None:
+    text = _render({"format_version": FORMAT_VERSION, "kind": model.kind, **model.arguments()}, "")
+    with replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The file's fields, less its version."""
+    try:
+        document = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+    except ModelError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"not valid JSON: {error}") from None
+    if not isinstance(document, dict) or "format_version" not in document:
+        raise ModelError(
+            f'not a model file, which opens with {{"format_version": {FORMAT_VERSION}, "kind": ...'
+        )
+    version = document.pop("format_version")
+    if type(version) is not int or version != FORMAT_VERSION:
+        raise ModelError(
+            f"format_version is {version!r}, but this release of Markovia reads {FORMAT_VERSION}"
+        )
+    return document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, times in Counter(name for name, _ in pairs).items():
+        if times > 1:
+            raise ModelError(f"the field {name!r} is given more than once")
+    return dict(pairs)
+
+
+def _render(value: Any, indent: str) -> str:
+    """JSON with each row of numbers on one line. Floats are written with every digit, so they reload exactly."""
+    inner = indent + "  "
+    if isinstance(value, Storable):
+        value = {"kind": value.kind, **value.arguments()}
+    if isinstance(value, dict):
+        fields = (f"{inner}{json.dumps(name)}: {_render(field, inner)}" for name, field in value.items())
+        return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
+    if isinstance(value, np.ndarray):
+        if value.ndim > 1:
+            return "[\n" + ",\n".join(inner + _render(row, inner) for row in value) + f"\n{indent}]"
+        value = value.tolist()
+    elif isinstance(value, tuple):
+        for label in value:
+            if not isinstance(label, str | int | float) or label in (np.inf, -np.inf):
+                raise ModelError(
+                    f"{label!r} cannot be saved: names and symbols in a file are text or numbers"
+                )
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
