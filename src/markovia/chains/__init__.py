@@ -1,0 +1,1 @@
+"""Chains: how hidden states follow one another."""

@@ -1,0 +1,1 @@
+"""Emission families, one a file: how a hidden state produces an observation."""

@@ -1,0 +1,128 @@
+"""Symbols from a finite alphabet."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from markovia.data.encoding import Alphabet, as_numbers, symbols_in
+from markovia.data.parameters import Array, distinct, distributions, normalised
+from markovia.data.sequences import Observations
+from markovia.emissions.base import Emissions, Family, Program, Support, Table, choose, logs, unpack
+from markovia.engine.compiler import Kernel
+from markovia.engine.lanes import LANES, minimum
+from markovia.engine.memory import Floats, Rows, as_floats, gather
+from markovia.errors import DataError
+
+
+# Parameters: the number of symbols K, then log-probabilities [symbol][state]. A missing value is symbol K.
+def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch: Rows) -> None:
+    n_states, _, parameters = unpack(table)
+    n_symbols = parameters[0]
+    for t in range(steps):
+        offsets = minimum(x[t], n_symbols) * n_states
+        for state in range(n_states):
+            out[t * n_states + state] = gather(parameters + (1 + state), offsets)
+
+
+def _collect(
+    table: Floats, x: Rows, steps: int, missing: int, weights: Rows, sums: Floats, scratch: Rows
+) -> None:
+    n_states, _, parameters = unpack(table)
+    for t in range(steps):
+        scratch[0] = minimum(x[t], parameters[0]) * n_states
+        offsets, cells = as_floats(scratch), as_floats(weights + t * n_states)
+        for state in range(n_states):
+            for lane in range(LANES):
+                sums[int(offsets[lane]) + state] += cells[state * LANES + lane]
+
+
+_KERNELS = Kernel(_score), Kernel(_collect)
+
+
+class Categorical(Emissions):
+    """`probs[i, k]` is the probability that state i emits `symbols[k]`, or without `symbols` the integer k."""
+
+    kind = "categorical"
+    probs: Array
+    symbols: tuple[Hashable, ...] | None
+
+    def __init__(self, probs: ArrayLike, *, symbols: Iterable[Hashable] | None = None) -> None:
+        probs = distributions("probs", probs, 2)
+        if symbols is not None:
+            symbols = distinct("symbols", symbols, probs.shape[1], "columns in probs")
+        self._set(probs=probs, symbols=symbols, n_states=len(probs), n_features=1)
+
+    @staticmethod
+    def family(*, symbols: Iterable[Hashable] | None = None) -> Family:
+        """For `fit`. The symbols are those in the data, sorted, unless they are given."""
+        return _Family(None if symbols is None else tuple(symbols))
+
+    def arguments(self) -> dict[str, Any]:
+        return ({} if self.symbols is None else {"symbols": self.symbols}) | {"probs": self.probs}
+
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet(self.symbols or tuple(range(self.probs.shape[1])))
+
+    def encode(self, observations: Observations) -> NDArray[Any]:
+        self._require_width(observations)
+        if self.symbols is None:
+            return as_numbers(observations, "a known symbol: the model has integers, and no symbols=")
+        return self._alphabet.encode(observations)
+
+    def supports(self) -> list[Support]:
+        last = self.probs.shape[1] - 1
+        return [Support(0.0, last, True, f"unknown symbol {{}}; the model has the integers 0 to {last}")]
+
+    def program(self, collecting: bool) -> Program:
+        n, n_symbols = self.probs.shape
+        parameters = [np.array(n_symbols), logs(self.probs).T, np.zeros(n)]
+        return Program(*_KERNELS, parameters, (n_symbols + 1) * n, cycles=8 * n, scratch=1)
+
+    def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
+        return self._alphabet.decode(choose(self.probs, states, rng))[:, None]
+
+    def maximise(self, sums: Array, floors: None) -> Self:
+        return self._with(normalised(sums.reshape(-1, self.n_states)[:-1].T, self.probs))
+
+    def reordered(self, order: NDArray[np.intp]) -> Self:
+        return self._with(self.probs[order])
+
+    def _with(self, probs: Array) -> Self:
+        changed = type(self)(probs)
+        changed._set(symbols=self.symbols)  # checking a large alphabet again would cost more than an EM step
+        return changed
+
+    @property
+    def n_parameters(self) -> int:
+        return int(np.count_nonzero(self.probs)) - self.n_states
+
+    def locations(self) -> Array:
+        return self.probs @ np.arange(self.probs.shape[1])[:, None]
+
+    def coordinates(self, values: NDArray[Any], rng: np.random.Generator) -> Array:
+        # Symbols have no order, so each gets a random point. Averages of these tell symbol frequencies apart.
+        n_symbols = self.probs.shape[1]
+        points = np.vstack([rng.normal(size=(n_symbols, 6)), np.full(6, np.nan)])
+        return points[np.nan_to_num(values[:, 0], nan=n_symbols).astype(np.intp)]
+
+    def tables(self, columns: Sequence[Hashable] | None = None) -> list[Table]:
+        return [Table("Emission probabilities", list(map(str, self._alphabet.symbols)), self.probs)]
+
+
+@dataclass(frozen=True)
+class _Family(Family):
+    symbols: tuple[Hashable, ...] | None
+
+    def blank(self, observations: Observations, n_states: int) -> Categorical:
+        if observations.values.shape[1] != 1:
+            raise DataError(f"categorical emissions take one column, not {observations.values.shape[1]}")
+        symbols = self.symbols or symbols_in(observations) or (0,)
+        counting = all(type(symbol) is int and symbol == k for k, symbol in enumerate(symbols))
+        return Categorical(
+            np.full((n_states, len(symbols)), 1 / len(symbols)), symbols=None if counting else symbols
+        )

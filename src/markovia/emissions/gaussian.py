@@ -1,0 +1,214 @@
+"""Real-valued observations, in one or several columns."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from markovia.data.encoding import as_numbers
+from markovia.data.parameters import Array, finite_array, require
+from markovia.data.sequences import Observations
+from markovia.emissions import covariances as spreads
+from markovia.emissions import gaussian_diagonal, gaussian_full
+from markovia.emissions.base import (
+    LARGEST,
+    Emissions,
+    Family,
+    Program,
+    Support,
+    Table,
+    averages,
+    headers,
+    rows_by_state,
+)
+from markovia.errors import ModelError
+
+Form = Literal["diagonal", "spherical", "full", "tied"]
+REALS = Support(-LARGEST, LARGEST, False, "{} is too large: values must lie within 1e150 of zero")
+
+
+def checked_parameters(
+    means: ArrayLike, variances: ArrayLike | None, covariances: ArrayLike | None, form: Form | None, axes: int
+) -> tuple[Array, Array, Form]:
+    """Means, their variances or covariances, and the form. `axes` come before that of the columns."""
+    means = finite_array("means", means, axes, axes + 1)
+    require(np.abs(means) <= 2 * LARGEST, "means", means, "a mean must lie within 1e150 of zero")
+    means = means.reshape(*means.shape[:axes], -1)
+    if variances is not None and covariances is None:
+        form, allowed = form or "diagonal", ("diagonal", "spherical", "tied")
+        spread = spreads.checked_variances(variances, means.shape)
+    elif covariances is not None and variances is None:
+        form, allowed = form or "full", ("full", "tied")  # type: ignore[assignment]
+        spread = spreads.checked_covariances(covariances, means.shape, form == "tied")
+    else:
+        raise ModelError("give either variances= (independent columns) or covariances= (full matrices)")
+    name = "variances" if covariances is None else "covariances"
+    if form not in allowed:
+        raise ModelError(f"form is {form!r}, but with {name}= it is one of {', '.join(map(repr, allowed))}")
+    if form == "spherical":
+        require(spread == spread[..., :1], name, spread, "a spherical state has one variance for all columns")
+    if form == "tied":
+        require(spread == spread[(0,) * axes], name, spread, f"tied states all have the same {name}")
+    return means, spread, form
+
+
+class Gaussian(Emissions):
+    """`means[i, d]` with either `variances[i, d]` or `covariances[i, d, e]`. One column may drop its axis.
+
+    Fitting keeps the `form`: "spherical" has one variance for all of a state's columns, and "tied" has the
+    same variances or covariances in every state.
+    """
+
+    kind = "gaussian"
+    means: Array
+    variances: Array
+    form: Form
+    _spread: Array  # the variances or the covariances, whichever were given
+    _centres: Array  # about which moments are summed
+
+    def __init__(
+        self,
+        means: ArrayLike,
+        *,
+        variances: ArrayLike | None = None,
+        covariances: ArrayLike | None = None,
+        form: Form | None = None,
+    ) -> None:
+        means, spread, form = checked_parameters(means, variances, covariances, form, axes=1)
+        self._set(n_states=len(means), n_features=means.shape[1], form=form, means=means, _centres=means)
+        self._set(_spread=spread, variances=spread if spread.ndim == 2 else spreads.diagonals(spread))
+
+    @staticmethod
+    def family(*, form: Form = "diagonal") -> "GaussianFamily":
+        """For `fit`. "tied" fits one full covariance matrix for all states."""
+        return GaussianFamily(form)
+
+    @property
+    def _is_full(self) -> bool:
+        return self._spread.ndim == 3
+
+    @cached_property
+    def covariances(self) -> Array:
+        matrices = self._spread if self._is_full else self.variances[:, :, None] * np.eye(self.n_features)
+        matrices.setflags(write=False)
+        return matrices
+
+    def arguments(self) -> dict[str, Any]:
+        return {
+            "form": self.form,
+            "means": self.means,
+            "covariances" if self._is_full else "variances": self._spread,
+        }
+
+    def _with(self, means: Array, spread: Array) -> Self:
+        return self.replace(means=means, **{"covariances" if self._is_full else "variances": spread})  # type: ignore[arg-type]
+
+    def supports(self) -> list[Support]:
+        return [REALS] * self.n_features
+
+    def program(self, collecting: bool) -> Program:
+        return (gaussian_full if self._is_full else gaussian_diagonal).program(
+            self.means, self._spread, self._centres
+        )
+
+    def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((len(states), self.n_features))
+        if self._is_full:
+            factors = np.linalg.cholesky(spreads.correlations_of(self._spread))
+            for state, rows in rows_by_state(states):
+                noise[rows] = noise[rows] @ factors[state].T
+        return self.means[states] + noise * np.sqrt(self.variances)[states]
+
+    def _moments(self, sums: Array) -> tuple[Array, Array, Array]:
+        """The weights, the new means less the centres, and the weighted scatter about the new means."""
+        if self._is_full:
+            weights, first, second = gaussian_full.moments(sums, self.n_states, self.n_features)
+        else:
+            weights, first, second = gaussian_diagonal.moments(sums, self.n_states)
+        shifts = averages(first, weights, self.means - self._centres)
+        return (
+            weights,
+            shifts,
+            second - (first[:, :, None] * shifts[:, None, :] if self._is_full else first * shifts),
+        )
+
+    def recentred(self, sums: Array) -> Self | None:
+        weights, shifts, scatter = self._moments(sums)
+        if not (weights * shifts**2 > 1e5 * (spreads.diagonals(scatter) if self._is_full else scatter)).any():
+            return None
+        twin = self.replace()
+        twin._set(_centres=self._centres + shifts)
+        return twin
+
+    def maximise(self, sums: Array, floors: Array) -> Self:
+        weights, shifts, scatter = self._moments(sums)
+        if self._is_full:
+            weights = weights[:, :, None]
+        if self.form in ("tied", "spherical"):
+            axis = 0 if self.form == "tied" else 1
+            weights, scatter = weights.sum(axis, keepdims=True), scatter.sum(axis, keepdims=True)
+        spread = averages(scatter, weights, self._spread)
+        spread = spreads.floored(spread, floors) if self._is_full else np.maximum(spread, floors)
+        return self._with(self._centres + shifts, spread)
+
+    def floors(self, values: NDArray[Any]) -> Array:
+        floors = spreads.variance_floors(values)
+        return np.full_like(floors, floors.min()) if self.form == "spherical" else floors
+
+    def collapsed(self, floors: Array) -> NDArray[np.int64]:
+        counts = (self.variances <= floors * 1.001).sum(axis=1)
+        if self._is_full:
+            eigenvalues = np.linalg.eigvalsh(spreads.correlations_of(self._spread))
+            counts += (eigenvalues <= spreads.SMALLEST_EIGENVALUE * 1.1).sum(axis=1)
+        return counts
+
+    @property
+    def n_parameters(self) -> int:
+        d = self.n_features
+        each = 1 if self.form == "spherical" else d * (d + 1) // 2 if self._is_full else d
+        return self.means.size + each * (1 if self.form == "tied" else self.n_states)
+
+    def locations(self) -> Array:
+        return np.column_stack([self.means, self.variances])
+
+    def reordered(self, order: NDArray[np.intp]) -> Self:
+        return self._with(self.means[order], self._spread[order])
+
+    def tables(self, columns: Sequence[Hashable] | None = None) -> list[Table]:
+        names = headers(columns, self.n_features)
+        tables = [
+            Table("Means", names, self.means),
+            Table("Standard deviations", names, np.sqrt(self.variances)),
+        ]
+        if self._is_full and self.n_features > 1:
+            i, j = np.triu_indices(self.n_features, 1)
+            pairs = [f"{names[a]}, {names[b]}" for a, b in zip(i, j, strict=True)]
+            tables.append(Table("Correlations", pairs, spreads.correlations_of(self._spread)[:, i, j]))
+        return tables
+
+
+@dataclass(frozen=True)
+class GaussianFamily(Family):
+    form: Form
+
+    def __post_init__(self) -> None:
+        if self.form not in get_args(Form):
+            raise ModelError(
+                f"form is {self.form!r}, but must be one of {', '.join(map(repr, get_args(Form)))}"
+            )
+
+    def blank(self, observations: Observations, n_states: int) -> Gaussian:
+        values = as_numbers(observations)
+        n_features = values.shape[1]
+        Gaussian(np.zeros((1, n_features)), variances=[1.0]).check(observations, values)
+        data = np.ma.masked_invalid(values.astype(np.float64).T)
+        means = np.tile(np.ma.filled(data.mean(axis=1), 0.0), (n_states, 1))
+        variances = np.maximum(np.ma.filled(data.var(axis=1), 1.0), spreads.variance_floors(values))
+        if self.form in ("full", "tied"):
+            return Gaussian(means, covariances=np.tile(np.diag(variances), (n_states, 1, 1)), form=self.form)
+        if self.form == "spherical":
+            variances[:] = variances.mean()
+        return Gaussian(means, variances=np.tile(variances, (n_states, 1)), form=self.form)

@@ -1,0 +1,1 @@
+"""Hidden Markov models, their results and their files."""

@@ -1,0 +1,38 @@
+"""Loading model files. Kinds are looked up here: nothing that a file names is imported or run."""
+
+import inspect
+import os
+from typing import Any
+
+from markovia.chains.markov import MarkovChain
+from markovia.data.documents import read_document
+from markovia.emissions.registry import FAMILIES
+from markovia.errors import ModelError
+from markovia.models.hmm import HMM
+
+_MODELS: dict[str, Any] = {model.kind: model for model in (HMM, MarkovChain)}
+_PARTS: dict[str, dict[str, Any]] = {"emissions": FAMILIES, "chain": {MarkovChain.kind: MarkovChain}}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read the `HMM` or `MarkovChain` that `save`, or a person, wrote."""
+    try:
+        return _build("the model", read_document(path), _MODELS)
+    except ModelError as error:
+        raise ModelError(f"{os.fspath(path)}: {error}") from None
+
+
+def _build(name: str, fields: Any, kinds: dict[str, Any]) -> Any:
+    """Call the constructor of a kind. A file's fields are its arguments."""
+    kind = fields.pop("kind", None) if isinstance(fields, dict) else None
+    if not isinstance(kind, str) or kind not in kinds:
+        given = 'no "kind"' if kind is None else f"the unknown kind {kind!r}"
+        raise ModelError(f"{name} has {given}; the kinds are {', '.join(kinds)}")
+    parameters = inspect.signature(kinds[kind]).parameters
+    for field in fields:
+        if field not in parameters:
+            raise ModelError(f"{name} has the unknown field {field!r}; a {kind} has {', '.join(parameters)}")
+    for field, parameter in parameters.items():
+        if parameter.default is parameter.empty and field not in fields:
+            raise ModelError(f"{name} needs the field {field!r}")
+    return kinds[kind](**{k: _build(k, v, _PARTS[k]) if k in _PARTS else v for k, v in fields.items()})

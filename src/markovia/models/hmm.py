@@ -1,0 +1,202 @@
+"""The hidden Markov model."""
+
+import os
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from markovia.chains.markov import MarkovChain
+from markovia.data.documents import Storable, write_document
+from markovia.data.parameters import Array, Seed, distinct, generator
+from markovia.data.sequences import Columns, Data, observe
+from markovia.emissions.base import Emissions
+from markovia.engine import inference
+from markovia.engine.launch import Request
+from markovia.engine.problem import Problem
+from markovia.errors import ModelError
+from markovia.models import tables
+from markovia.models.dataset import Dataset, problem_of
+from markovia.models.results import Path, Sample
+
+
+class HMM(Storable):
+    """A chain of hidden states, each of which emits an observation.
+
+    `start`, `transitions` and `end` are short for `chain=MarkovChain(...)`. `columns` names what to take from
+    a frame. Methods take one sequence or several; rows joined end to end are told apart by `lengths=`, or by
+    `by=`, a column of sequence ids. Results have one row per input row, and are pandas if the input is.
+    """
+
+    kind = "hmm"
+    chain: MarkovChain
+    emissions: Emissions
+    columns: Columns
+
+    def __init__(
+        self,
+        *,
+        emissions: Emissions,
+        start: ArrayLike | Literal["stationary"] | None = None,
+        transitions: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+        chain: MarkovChain | None = None,
+        state_names: Iterable[Hashable] | None = None,
+        columns: Iterable[Hashable] | None = None,
+    ) -> None:
+        if chain is None:
+            if transitions is None:
+                raise ModelError("give transitions= or chain=")
+            chain = MarkovChain(transitions, start=start, end=end, state_names=state_names)
+        elif any(given is not None for given in (start, transitions, end)):
+            raise ModelError("give either chain=, or start=, transitions= and end=")
+        elif not isinstance(chain, MarkovChain):
+            raise ModelError(f"chain must be a MarkovChain, not {type(chain).__name__}")
+        elif state_names is not None:
+            chain = chain.replace(state_names=state_names)
+        if not isinstance(emissions, Emissions):
+            raise ModelError(
+                f"emissions must be such as mk.Categorical(probs), not {type(emissions).__name__}"
+            )
+        if emissions.n_states != chain.n_states:
+            raise ModelError(
+                f"the chain has {chain.n_states} states, but the emissions have {emissions.n_states}"
+            )
+        if columns is not None:
+            names = [columns] if isinstance(columns, str) else columns
+            columns = distinct("columns", names, emissions.n_features, "columns in the emissions")
+        self._set(chain=chain, emissions=emissions, columns=columns)
+
+    @property
+    def n_states(self) -> int:
+        return self.chain.n_states
+
+    @property
+    def state_names(self) -> tuple[Hashable, ...]:
+        return self.chain.state_names
+
+    @property
+    def start(self) -> Array:
+        return self.chain.start
+
+    @property
+    def transitions(self) -> Array:
+        return self.chain.transitions
+
+    @property
+    def end(self) -> Array | None:
+        return self.chain.end
+
+    @property
+    def n_parameters(self) -> int:
+        """The free parameters. Zeros are fixed, and so do not count."""
+        return self.chain.n_parameters + self.emissions.n_parameters
+
+    def arguments(self) -> dict[str, Any]:
+        columns = {} if self.columns is None else {"columns": self.columns}
+        return {**columns, **self.chain.arguments(), "emissions": self.emissions}
+
+    def replace(self, **changes: Any) -> Self:
+        if "chain" in changes:
+            return type(self)(**{"emissions": self.emissions, "columns": self.columns, **changes})
+        return super().replace(**changes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file that `load` reads back exactly. A failure leaves an existing file as it was."""
+        write_document(path, self)
+
+    def log_likelihood(self, x: Data, *, lengths: Any = None, by: Any = None) -> float:
+        """log P(x), summed over sequences; -inf if the model cannot produce them."""
+        log_totals = self._read(x, lengths, by).run(self._problem, inference.LIKELIHOOD).log_totals
+        return log_totals.item() if len(log_totals) == 1 else float(log_totals.sum())
+
+    def log_likelihoods(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+        """log P(sequence), one for each."""
+        data = self._read(x, lengths, by)
+        return data.observations.per_sequence(
+            data.run(self._problem, inference.LIKELIHOOD).log_totals, "log_likelihood"
+        )
+
+    def filter(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+        """(T, N): P(state at t | observations up to t). End probabilities play no part."""
+        return self._posteriors(self._read(x, lengths, by), inference.FILTER)
+
+    def smooth(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+        """(T, N): P(state at t | the whole sequence)."""
+        return self._posteriors(self._read(x, lengths, by), inference.SMOOTH)
+
+    def pairwise(self, x: Data, *, lengths: Any = None, by: Any = None) -> Array:
+        """(T, N, N): P(state i at t, state j at t + 1 | the whole sequence); zeros at a sequence's last row."""
+        data = self._read(x, lengths, by)
+        smoothed = data.explain(self._problem, inference.SMOOTH)[1].output
+        log_filtered = data.run(self._problem, inference.LOG_FILTER).output
+        pairs = tables.pairwise_posteriors(
+            self.transitions, log_filtered, smoothed, data.observations.sequence_lengths()
+        )
+        return data.observations.result(pairs, "pairwise")
+
+    def viterbi(self, x: Data, *, lengths: Any = None, by: Any = None) -> Path:
+        """The most probable path. The lowest index wins a tie."""
+        data = self._read(x, lengths, by)
+        log_prob, outcome = data.explain(self._problem, inference.VITERBI)
+        return Path(data.observations.result(outcome.output, "state"), log_prob, self.chain.state_names)
+
+    def posterior_decode(self, x: Data, *, lengths: Any = None, by: Any = None) -> Path:
+        """The most probable state at each step. As a whole the path can be impossible: see `Path.possible`."""
+        data = self._read(x, lengths, by)
+        states = data.explain(self._problem, inference.SMOOTH)[1].output.argmax(axis=1)
+        return Path(
+            data.observations.result(states, "state"), self._log_joint(data, states), self.state_names
+        )
+
+    def log_joint(self, x: Data, states: Data, *, lengths: Any = None, by: Any = None) -> float:
+        """log P(x, states), for a path of state names or indices with one for each row."""
+        data = self._read(x, lengths, by)
+        return self._log_joint(data, self.chain.states_in(data.observations.aligned("states", states)))
+
+    def forward_table(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+        """(T, N): log P(observations up to t, state at t)."""
+        data = self._read(x, lengths, by)
+        return self._by_state(data, data.run(self._problem, inference.FORWARD_TABLE).output)
+
+    def backward_table(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+        """(T, N): log P(observations after t, and the end if the model has one | state at t)."""
+        data = self._read(x, lengths, by)
+        data.check()
+        sizes = data.observations.sequence_lengths()
+        return self._by_state(
+            data, tables.backward_table(self.chain, self.emissions, data.batch.values, sizes)
+        )
+
+    def viterbi_table(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+        """(T, N): the log-probability of the best path to each state at t, with the observations up to t."""
+        data = self._read(x, lengths, by)
+        return self._by_state(data, data.run(self._problem, inference.VITERBI_TABLE).output)
+
+    def sample(self, n_steps: int | None = None, *, n_sequences: int = 1, seed: Seed = None) -> Sample:
+        """Sequences of `n_steps` steps. With end probabilities they stop by themselves, and `n_steps` is a cap."""
+        rng = generator(seed)
+        walk = self.chain.sample(n_steps, n_sequences=n_sequences, seed=rng)
+        values = self.emissions.sample(walk.states, rng)
+        return Sample(
+            walk.states, walk.lengths, self.state_names, values[:, 0] if values.shape[1] == 1 else values
+        )
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return problem_of(self.chain, self.emissions)
+
+    def _read(self, x: Data, lengths: Any, by: Any) -> Dataset:
+        return Dataset(observe(x, lengths, by, self.columns), self.emissions)
+
+    def _by_state(self, data: Dataset, rows: Array) -> Any:
+        return data.observations.result(rows, "state", self.chain.state_names)
+
+    def _posteriors(self, data: Dataset, request: Request) -> Any:
+        return self._by_state(data, data.explain(self._problem, request)[1].output)
+
+    def _log_joint(self, data: Dataset, states: NDArray[np.int64]) -> float:
+        pinned = Dataset(data.observations, self.emissions, known=np.ascontiguousarray(states))
+        return float(pinned.run(self._problem, inference.BEST_SCORE).log_totals.sum())

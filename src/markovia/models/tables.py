@@ -1,0 +1,41 @@
+"""Quantities that are had on request, from the engine's exact forward pass in log form."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovia.chains.markov import MarkovChain
+from markovia.data.parameters import Array
+from markovia.emissions.base import Emissions, logs
+from markovia.engine import inference
+from markovia.engine.pieces import Batch
+from markovia.engine.problem import Problem
+
+
+def backward_table(
+    chain: MarkovChain, emissions: Emissions, values: Array, lengths: NDArray[np.int64]
+) -> Array:
+    """log P(the observations after t | the state at t).
+
+    The forward pass, on reversed data and transposed transitions, gives that with the emission at t included.
+    """
+    closing = np.ones(chain.n_states) if chain.end is None else chain.end
+    mirrored = Problem(closing, chain.transitions.T, None, lambda: False, emissions.scorer)
+    reversed_data = Batch(np.ascontiguousarray(values[::-1]), lengths[::-1])
+    from_here = inference.run(mirrored, inference.FORWARD_TABLE, reversed_data).output[::-1]
+    table = np.empty(from_here.shape)
+    for state, row in enumerate(chain.transitions):
+        table[:-1, state] = np.logaddexp.reduce(from_here[1:, row > 0] + np.log(row[row > 0]), axis=1)
+    table[np.cumsum(lengths) - 1] = logs(closing)
+    return table
+
+
+def pairwise_posteriors(
+    transitions: Array, log_filtered: Array, smoothed: Array, lengths: NDArray[np.int64]
+) -> Array:
+    """P(i at t, j at t + 1) = P(j at t + 1 | everything) * P(i at t | j at t + 1, the observations up to t)."""
+    pairs = log_filtered[:, :, None] + logs(transitions)
+    pairs -= pairs.max(axis=1, keepdims=True, initial=-np.finfo(float).max)
+    np.exp(pairs, out=pairs)
+    pairs[:-1] *= (smoothed[1:] / np.maximum(pairs[:-1].sum(axis=1), 1))[:, None, :]
+    pairs[np.cumsum(lengths) - 1] = 0
+    return pairs
