@@ -37,8 +37,10 @@ def prepare(work: Workload, setting: str) -> Call:
         summed = operation in ("likelihood", "em")
         return jax.tree.map(lambda a: a.sum(axis=0), results) if summed else results
 
-    def program(model: Tree, data: Tree) -> Tree:
-        one = partial(_one_sequence, operation, family, *model)
+    def program(emissions: Tree, data: Tree) -> Tree:
+        # The chain is compiled in. As an argument it is transposed at every step: 13x slower at 512 states.
+        chain = jnp.asarray(work.start), jnp.asarray(work.transitions)
+        one = partial(_one_sequence, operation, family, *chain, emissions)
         if ragged:
             results = [add_up(jax.lax.map(lambda s: add_up(jax.vmap(one)(s)), slices)) for slices in data]
         else:
@@ -58,7 +60,7 @@ def prepare(work: Workload, setting: str) -> Call:
         return joined[np.argsort(np.concatenate([rows[rows >= 0] for rows in buckets]))]
 
     data = [(x[rows], rows >= 0) for rows in buckets] if ragged else x
-    arguments = jax.device_put(((work.start, work.transitions, emissions), data))
+    arguments = jax.device_put((emissions, data))
     compiled = jax.jit(program).lower(*arguments).compile()
     plan = compiled.memory_analysis()
     planned = plan.temp_size_in_bytes + plan.output_size_in_bytes
