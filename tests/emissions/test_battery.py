@@ -1,0 +1,128 @@
+"""What every family must pass."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+
+import markovia as mk
+from tests import reference
+from tests.random_models import CHAINS, FAMILIES, draw, random_emissions, random_hmm
+
+SPECIFICATIONS = {
+    "categorical": "categorical",
+    "poisson": "poisson",
+    **{form: mk.Gaussian.family(form=form) for form in ("diagonal", "spherical", "full", "tied")},
+    "mixture": mk.GaussianMixture.family(n_components=2),
+    "full mixture": mk.GaussianMixture.family(n_components=2, form="full"),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("shape", [*CHAINS, "stationary"])
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_each_em_step_raises_the_likelihood(family, shape, gaps):
+    rng = np.random.default_rng([FAMILIES.index(family), len(shape)])
+    truth, guess = random_hmm(rng, 3, family), random_hmm(rng, 3, family, shape, apart=0.5)
+    guess = guess.replace(start="stationary") if shape == "stationary" else guess
+    lengths = rng.integers(20, 90, 14)
+    x = draw(rng, truth, lengths, gaps)
+    fit = mk.fit(x, init=guess, lengths=lengths, max_iter=8, tol=None)
+    assert len(fit.history) == 9
+    assert (np.diff(fit.history) > -1e-9).all()
+    assert fit.history[-1] > fit.history[0] + 1
+    assert fit.log_likelihood == pytest.approx(fit.model.log_likelihood(x, lengths=lengths), rel=1e-12)
+    assert not fit.model.transitions[guess.transitions == 0].any()
+    assert not fit.model.start[guess.start == 0].any()
+
+
+def distance(found, truth):
+    """The largest error in the transitions, or per observation in any state's log-density."""
+    errors = [np.abs(found.transitions - truth.transitions).max()]
+    for state in range(truth.n_states):
+        x = truth.emissions.sample(np.full(3000, state), np.random.default_rng(state))
+        errors.append(
+            np.mean(reference.log_scores(truth.emissions, x) - reference.log_scores(found.emissions, x), 0)[
+                state
+            ]
+        )
+    return max(errors)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("gaps", [0, 0.15])
+def test_a_default_fit_recovers_the_model(family, gaps):
+    rng = np.random.default_rng(3)
+    emissions = random_emissions(rng, 2, family, apart=2)
+    emissions = emissions.reordered(np.argsort(emissions.locations()[:, 0]))
+    truth = mk.HMM(transitions=[[0.95, 0.05], [0.1, 0.9]], emissions=emissions)
+    x = draw(rng, truth, [12_000], gaps)
+    how = {"n_states": 2, "emissions": SPECIFICATIONS[family], "seed": 0}
+    assert distance(mk.fit(x, **how).model, truth) < 0.015
+    assert distance(mk.fit(x, **how, max_iter=0).model, truth) > 0.015
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("shape", ["dense", "ending"])
+def test_saving_pickling_and_rebuilding_are_the_identity(tmp_path, family, shape):
+    rng = np.random.default_rng(4)
+    hmm = random_hmm(rng, 4, family, shape)
+    x = draw(rng, hmm, [30])
+    expected = hmm.log_likelihood(x)
+    hmm.save(tmp_path / "model.json")
+    read_back = type(hmm.emissions)(
+        **{name: getattr(hmm.emissions, name) for name in hmm.emissions.arguments()}
+    )
+    for twin in (
+        mk.load(tmp_path / "model.json"),
+        pickle.loads(pickle.dumps(hmm)),
+        hmm.replace(emissions=read_back),
+    ):
+        assert twin == hmm
+        assert twin.log_likelihood(x) == expected
+    assert hmm != random_hmm(rng, 4, family, shape)
+
+
+@pytest.mark.parametrize("lengths", [[200], [2000], [30] * 11])
+@pytest.mark.parametrize("family", ["categorical", "poisson", "diagonal", "spherical", "full", "tied"])
+def test_one_step_is_the_weighted_estimate(family, lengths):
+    rng = np.random.default_rng(5)
+    hmm = random_hmm(rng, 10, family, apart=0.5)
+    x = draw(rng, hmm, lengths)
+    weights = hmm.smooth(x, lengths=lengths)
+    found = mk.fit(x, init=hmm, lengths=lengths, max_iter=1).model.emissions
+    if family == "categorical":
+        assert_allclose(found.probs, weights.T @ np.eye(7)[x] / weights.sum(axis=0)[:, None], atol=1e-12)
+        return
+    assert_allclose(found.locations()[:, :3], [np.average(x, 0, w) for w in weights.T], atol=1e-11)
+    full = np.array([np.cov(x.T, aweights=w, bias=True) for w in weights.T])
+    expected = {
+        "full": full,
+        "diagonal": full * np.eye(3),
+        "spherical": np.trace(full, axis1=1, axis2=2)[:, None, None] / 3 * np.eye(3),
+        "tied": [np.average(full, 0, weights.sum(axis=0))] * 10,
+    }
+    if family in expected:
+        assert_allclose(found.covariances, expected[family], atol=1e-11)
+
+
+def test_full_covariances_with_gaps_reach_the_maximum_likelihood():
+    rng = np.random.default_rng(6)
+    x = draw(rng, random_hmm(rng, 1, "full", d=2), [300], gaps=0.3)
+
+    def cost(p):
+        root = np.array([[p[2], 0], [p[3], p[4]]])
+        return -reference.log_scores(mk.Gaussian([p[:2]], covariances=[root @ root.T]), x).sum()
+
+    fit = mk.fit(x, n_states=1, emissions=mk.Gaussian.family(form="full"), tol=1e-13, seed=0)
+    assert fit.log_likelihood == pytest.approx(-optimize.minimize(cost, [0, 0, 1, 0, 1]).fun, abs=1e-6)
+
+
+def test_poisson_with_large_counts_and_zero_rates():
+    hmm = mk.HMM(transitions=[[1]], emissions=mk.Poisson([[2000.0, 0]]))
+    counts = np.array([0, 1, 9, 1023, 1024, 1025, 2000, 10**6])
+    found = hmm.log_likelihoods(np.column_stack([counts, 0 * counts]), lengths=[1] * 8)
+    assert_allclose(found, stats.poisson.logpmf(counts, 2000), rtol=1e-11)
+    assert hmm.log_likelihood(np.array([[5, 1]])) == -np.inf
