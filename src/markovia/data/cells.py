@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from markovia.errors import DataError
 
 Cells = NDArray[Any]
-Symbol = str | int
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."})
 
@@ -120,7 +119,7 @@ def _finite(values: NDArray[np.float64], cells: Cells) -> NDArray[np.float64]:
 
 
 def to_symbols(
-    cells: Cells, *, known: Sequence[Symbol] | None = None, missing: Collection[str] = ()
+    cells: Cells, *, known: Sequence[Hashable] | None = None, missing: Collection[str] = ()
 ) -> NDArray[np.object_]:
     """Symbols, with None where a value is missing.
 
@@ -133,7 +132,7 @@ def to_symbols(
     present = [text for text in texts if not is_missing(text)]
     whole = known is None and bool(present) and all(map(_WHOLE.fullmatch, present))
 
-    def symbol(text: str) -> Symbol | None:
+    def symbol(text: str) -> Hashable | None:
         if text in spelled:
             return spelled[text]
         if known is None and not whole:

@@ -61,7 +61,10 @@ def parse_delimited(text: str, source: str, options: ReadOptions, expected: Coll
     """The table in `text`. A row that holds one of the `expected` column names is surely its header."""
     lines = first_lines(text)
     separator = options.separator or guess_separator(lines) or ","
-    records = _split(text, separator, source, padded=separator == " " or f'{separator} "' in "".join(lines))
+    # Spaces after separators stay in their cells, unless they hide the quotation marks that open them.
+    sample = "".join(lines)
+    padded = f'{separator} "' in sample and sample.count(f"{separator} ") == sample.count(separator)
+    records = _split(text, separator, source, padded or separator == " ")
     filled = np.flatnonzero(records.filled)
     if not len(filled):
         raise FileError("every cell is empty", source)

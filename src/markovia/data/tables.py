@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.data.cells import Cells, Symbol, to_numbers, to_symbols
+from markovia.data.cells import Cells, to_numbers, to_symbols
 from markovia.data.files import FileError
 from markovia.errors import DataError
 
@@ -89,7 +89,7 @@ class Table:
                 missing=self.options.missing,
             )
 
-    def symbols(self, column: int, known: Sequence[Symbol] | None = None) -> NDArray[np.object_]:
+    def symbols(self, column: int, known: Sequence[Hashable] | None = None) -> NDArray[np.object_]:
         """A column as symbols, spelled as in `known` if that is given, with None where one is missing."""
         # A lone space is a symbol among characters, and an empty cell anywhere else.
         blank = () if self.options.format == "characters" else (" ", "\t", "\xa0")

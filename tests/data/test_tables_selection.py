@@ -6,8 +6,8 @@ import pytest
 
 from markovia.data.columns import choose_columns
 from markovia.data.files import FileError
-from markovia.data.observations import holds_numbers, observe
 from markovia.data.reading import read_table
+from markovia.data.selection import holds_numbers, select
 from markovia.data.tables import ReadOptions
 from markovia.errors import DataError
 
@@ -84,7 +84,7 @@ def test_faulty_numbers_do_not_become_symbols(table_of, cells):
 )
 @pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
 def test_the_model_sees_the_oldest_row_first(table_of, dates, step):
-    observed = observe(table_of({"date": list(dates)[::step], "r": VALUES[::step]}), [1], numeric=True)
+    observed = select(table_of({"date": list(dates)[::step], "r": VALUES[::step]}), [1], numeric=True)
     assert observed.values[0].tolist() == VALUES.tolist()
     assert observed.in_file_order(observed.values[0]).tolist() == VALUES[::step].tolist()
     assert bool(observed.notes) == (step == -1)
@@ -93,15 +93,13 @@ def test_the_model_sees_the_oldest_row_first(table_of, dates, step):
 def test_shuffled_dates_are_refused_unless_the_order_is_meant(table_of):
     columns = {"date": np.random.default_rng(0).permutation(DAYS), "r": VALUES}
     with pytest.raises(FileError, match=r"column 'date': the rows are not in time order.*--keep-order"):
-        observe(table_of(columns), [1], numeric=True)
-    assert (
-        observe(table_of(columns, keep_order=True), [1], numeric=True).values[0].tolist() == VALUES.tolist()
-    )
+        select(table_of(columns), [1], numeric=True)
+    assert select(table_of(columns, keep_order=True), [1], numeric=True).values[0].tolist() == VALUES.tolist()
 
 
 def test_interleaved_sequences_are_gathered_and_errors_find_their_line(table_of):
     table = table_of({"who": ["b", "a", "b ", "a", "b"], "year": [3, 3, 2, 2, 1], "r": [30, 3, 20, 2, 10]})
-    observed = observe(table, [2], numeric=True, by=0)
+    observed = select(table, [2], numeric=True, by=0)
     assert observed.sequence_names == ["b", "a"]
     assert observed.lengths.tolist() == [3, 2]
     assert observed.values[0].tolist() == [10, 20, 30, 2, 3]
@@ -111,10 +109,10 @@ def test_interleaved_sequences_are_gathered_and_errors_find_their_line(table_of)
 
 def test_every_row_names_its_sequence(table_of):
     with pytest.raises(FileError, match="line 3, column 'who': this row does not name its sequence"):
-        observe(table_of({"who": ["a", "", "a"], "r": [1, 5, 2]}), [1], numeric=True, by=0)
+        select(table_of({"who": ["a", "", "a"], "r": [1, 5, 2]}), [1], numeric=True, by=0)
 
 
 def test_doubtful_symbols_are_pointed_out(table_of):
-    notes = observe(table_of({"sky": ["wet", "NA", "Wet", "dry"]}), [0], numeric=False).notes
+    notes = select(table_of({"sky": ["wet", "NA", "Wet", "dry"]}), [0], numeric=False).notes
     assert "--missing NA" in notes[0]
     assert notes[1].startswith("'wet', 'Wet' differ only")

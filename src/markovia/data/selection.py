@@ -1,7 +1,7 @@
 """A table's observations as a model takes them: typed, sequence by sequence, and oldest first."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from markovia.data.cells import Symbol, is_missing, mostly_numbers, spread
+from markovia.data.cells import is_missing, mostly_numbers, spread
 from markovia.data.columns import Role, role_of
 from markovia.data.dates import mostly_dates, share_backwards
 from markovia.data.tables import Table, listing
@@ -21,7 +21,7 @@ _STEPS_CHECKED = 400
 
 
 @dataclass(frozen=True)
-class Observations:
+class Selection:
     """Values in the model's order, and the way back to the rows of the file."""
 
     table: Table
@@ -48,7 +48,7 @@ class Observations:
         """The number of missing values."""
         return sum(int(pd.isna(values).sum()) for values in self.values)
 
-    def data(self, names: Sequence[str] | None) -> pd.DataFrame | NDArray[Any]:
+    def data(self, names: Sequence[Hashable] | None) -> pd.DataFrame | NDArray[Any]:
         """A frame with these column names, or an array if there are none."""
         if names is None:
             return self.values[0] if len(self.values) == 1 else np.column_stack(self.values)
@@ -63,7 +63,7 @@ class Observations:
         return restored
 
     @contextmanager
-    def locating_errors(self, names: Sequence[str] | None) -> Iterator[None]:
+    def locating_errors(self, names: Sequence[Hashable] | None) -> Iterator[None]:
         """Give errors about `data(names)` their place in the file."""
         try:
             yield
@@ -72,7 +72,8 @@ class Observations:
             places: dict[object, int] = dict(zip(keys, self.columns, strict=False))
             column = self.columns[0] if len(self.columns) == 1 else places.get(error.column)
             row = None if error.row is None else int(self.rows[error.row])
-            raise self.table.error(error.cause, row, column) from error
+            cause = error.cause.partition(". For several strings")[0]  # advice for Python only
+            raise self.table.error(cause, row, column) from error
 
 
 def holds_numbers(table: Table, columns: Sequence[int]) -> bool:
@@ -91,14 +92,14 @@ def holds_numbers(table: Table, columns: Sequence[int]) -> bool:
     return not text
 
 
-def observe(
+def select(
     table: Table,
     columns: list[int],
     *,
     numeric: bool,
-    symbols: Sequence[Symbol] | None = None,
+    symbols: Sequence[Hashable] | None = None,
     by: int | None = None,
-) -> Observations:
+) -> Selection:
     """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names."""
     values = [table.numbers(column) if numeric else table.symbols(column, symbols) for column in columns]
     sequence, sequence_names = _sequences(table, by)
@@ -124,9 +125,7 @@ def observe(
 
     ordered = [column[rows] for column in values]
     time = times[0] if times else None
-    return Observations(
-        table, columns, ordered, rows, np.bincount(sequence), sequence_names, time, tuple(notes)
-    )
+    return Selection(table, columns, ordered, rows, np.bincount(sequence), sequence_names, time, tuple(notes))
 
 
 def _sequences(table: Table, by: int | None) -> tuple[NDArray[np.int64], list[str]]:

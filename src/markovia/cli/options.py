@@ -1,0 +1,90 @@
+"""Arguments and options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+MODEL_FILE = click.Path(exists=True, dir_okay=False)
+OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
+
+model_argument = click.argument("model_path", metavar="MODEL", type=MODEL_FILE)
+data_argument = click.argument(
+    "data_path", metavar="DATA", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for programs.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="Seed of the random numbers.",
+)
+table_output_option = click.option(
+    "-o",
+    "--output",
+    type=OUTPUT_FILE,
+    default="-",
+    help="Write the rows here (.csv or .tsv, perhaps with .gz) and not to standard output.",
+)
+verbatim_option = click.option(
+    "--verbatim",
+    is_flag=True,
+    help="Put no apostrophe before text that a spreadsheet would run as a formula.",
+)
+
+
+def _separator(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    if value is None:
+        return None
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise click.BadParameter("give one character other than a quotation mark, or 'tab' or 'space'")
+    return separator
+
+
+_DATA_OPTIONS = (
+    click.option(
+        "-c", "--column", "columns", multiple=True, metavar="NAME", help="A column to model; repeatable."
+    ),
+    click.option("--by", metavar="NAME", help="The column that says which sequence a row belongs to."),
+    click.option("--missing", multiple=True, metavar="TEXT", help="A cell that means no value; repeatable."),
+    click.option("--keep-order", is_flag=True, help="Take rows in the file's order, whatever their dates."),
+    click.option(
+        "--format",
+        type=click.Choice(["table", "tokens", "characters"]),
+        help="A table, or plain text of words or numbers, or of characters.  [default: detected]",
+    ),
+    click.option(
+        "--sep",
+        "separator",
+        callback=_separator,
+        metavar="CHAR",
+        help="What separates cells: a character, 'tab' or 'space'.  [default: detected]",
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: detected]"),
+    click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    click.option(
+        "--skip", type=click.IntRange(min=0), default=0, metavar="N", help="Ignore the first N lines."
+    ),
+    click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="The text encoding."),
+)
+
+
+def data_options(command: Command) -> Command:
+    """Add the options for reading DATA. The command gets them, and DATA itself, as one `Source`."""
+
+    @functools.wraps(command)
+    def with_source(data_path: str, columns: tuple[str, ...], by: str | None, **arguments: Any) -> None:
+        from markovia.cli.inputs import Source
+        from markovia.data.tables import ReadOptions
+
+        options = ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
+        command(source=Source(data_path, columns, by, options), **arguments)
+
+    return functools.reduce(lambda inner, option: option(inner), reversed(_DATA_OPTIONS), with_source)

@@ -1,0 +1,43 @@
+"""Where results go: the checks made before any work, and the writing of rows."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from markovia.cli.terminal import counted, note
+from markovia.data.files import STANDARD_STREAM, FileError, require_text_name
+from markovia.data.writing import write_table
+
+
+def check_output(path: str, *inputs: str | None) -> None:
+    """Refuse an output that cannot be written, or that would replace one of the command's inputs."""
+    if path == STANDARD_STREAM:
+        return
+    require_text_name(path)
+    target = Path(path)
+    if target.is_dir() or path.endswith(("/", os.sep)):
+        raise FileError("this names a folder; give the output a file name", repr(path))
+    if target.exists() and not target.is_file():
+        return  # a pipe or a device
+    folder = target.resolve().parent
+    if not folder.is_dir():
+        raise FileError(f"the folder {str(folder)!r} does not exist", path)
+    if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise FileError("there is no permission to write here", path)
+    for source in filter(None, inputs):
+        with suppress(OSError):  # no output yet, or an input that is no file
+            read = os.fstat(sys.stdin.fileno()) if source == STANDARD_STREAM else os.stat(source)
+            if os.path.samestat(read, target.stat()):
+                raise FileError("this is an input of the command; give the output another name", path)
+
+
+def write_rows(path: str, names: Sequence[str], columns: Sequence[NDArray[Any]], verbatim: bool) -> None:
+    """Write a table, and say so if that changed any cell."""
+    if guarded := write_table(path, names, columns, verbatim=verbatim):
+        cells = counted(guarded, "cell")
+        note(f"Put an apostrophe before {cells} that a spreadsheet would run; --verbatim does not.")

@@ -1,0 +1,61 @@
+"""`markovia score`."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import click
+
+from markovia.cli.options import data_argument, data_options, json_option, model_argument
+
+if TYPE_CHECKING:
+    from markovia.cli.inputs import Source
+
+_SEQUENCES_SHOWN = 30
+
+
+@click.command()
+@model_argument
+@data_argument
+@json_option
+@data_options
+def score(model_path: str, source: Source, as_json: bool) -> None:
+    """Print the log-likelihood of DATA under MODEL.
+
+    DATA is CSV, TSV or plain text, perhaps compressed, or - for standard input.
+    """
+    import numpy as np
+
+    from markovia.cli.inputs import load_hmm
+    from markovia.cli.summaries import data_summary, print_data
+    from markovia.cli.terminal import counted, print_json, print_table, say
+
+    model = load_hmm(model_path)
+    observed = source.read_for(model)
+    with observed.locating_errors(model.columns):
+        scores = np.asarray(model.log_likelihoods(observed.data(model.columns), lengths=observed.lengths))
+    total = math.fsum(scores)
+    sequences = list(zip(observed.sequence_names, observed.lengths.tolist(), scores.tolist(), strict=True))
+
+    if as_json:
+        each = [{"name": name, "n_rows": size, "log_likelihood": value} for name, size, value in sequences]
+        print_json(
+            {
+                "log_likelihood": total,
+                "possible": total > -math.inf,
+                **data_summary(observed),
+                "sequences": each,
+            }
+        )
+        return
+    print_data(observed)
+    if total > -math.inf:
+        say(f"Log-likelihood {total:.6f} ({total / len(observed.rows):.6f} a step).")
+    else:
+        say("Log-likelihood -inf: the model cannot produce this data. `markovia decode` names the line.")
+    if len(sequences) > 1:
+        rows = ([name, f"{size:,}", f"{value:.6f}"] for name, size, value in sequences[:_SEQUENCES_SHOWN])
+        print_table("Sequences", ["sequence", "steps", "log-likelihood"], rows)
+    if len(sequences) > _SEQUENCES_SHOWN:
+        say(f"... and {counted(len(sequences) - _SEQUENCES_SHOWN, 'more sequence')}; --json has them all.")
