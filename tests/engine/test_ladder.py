@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import markovia as mk
 from markovia.data.sequences import observe
-from markovia.engine import inference, launch
+from markovia.engine import geometry, inference, launch
 from markovia.learn.em import expect
 from markovia.models.dataset import Dataset
 from tests import reference
@@ -41,14 +41,12 @@ def assert_matches_reference(hmm, x, lengths, atol=1e-11):
 
 @pytest.fixture
 def sweeps(monkeypatch):
-    """Records (route, across, pieces, cut) for each run of the compiled sweep."""
+    """Records (across, number of pieces) for each run of the compiled sweep."""
     seen = []
 
-    def spy(problem, route, request, across, batch, pieces, priors, log_totals, seams, output):
-        seen.append((route, across, len(pieces), len(seams) > 0))
-        return launch.launch(
-            problem, route, request, across, batch, pieces, priors, log_totals, seams, output
-        )
+    def spy(problem, how, batch, pieces, *results, **options):
+        seen.append((how.across, len(pieces)))
+        return launch.launch(problem, how, batch, pieces, *results, **options)
 
     monkeypatch.setattr(inference, "launch", spy)
     return seen
@@ -84,7 +82,7 @@ def test_extreme_models(seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_long_extreme_models(seed):
-    hmm, x = extreme_case(np.random.default_rng(100 + seed), 6, 3000)
+    hmm, x = extreme_case(np.random.default_rng(100 + seed), 6, 9000)
     assert_matches_reference(hmm, x, [len(x)], atol=1e-8)
 
 
@@ -111,7 +109,26 @@ def test_a_long_sequence_is_cut_into_lanes(sweeps):
     rng = np.random.default_rng(1)
     hmm = random_hmm(rng, 3)
     assert_matches_reference(hmm, draw(rng, hmm, [20_000]), [20_000])
-    assert all(cut and not across and pieces >= 8 for _, across, pieces, cut in sweeps)
+    assert all(not across and pieces >= 8 for across, pieces in sweeps)
+
+
+@pytest.mark.parametrize("shape", ["left-to-right", "triangular", "periodic", "blocks"])
+@pytest.mark.parametrize(("n", "family"), [(2, "categorical"), (5, "full"), (19, "poisson")])
+@pytest.mark.parametrize("lengths", [[4501], [40, 4200, 3, 5001, 700]])
+def test_chains_that_never_forget_run_between_anchors(sweeps, shape, n, family, lengths):
+    rng = np.random.default_rng(n)
+    hmm = random_hmm(rng, n, family, shape, apart=0.5)
+    hmm = hmm.replace(transitions=hmm.transitions * 0.999, end=np.full(n, 0.001))
+    x = draw(rng, hmm, lengths, gaps=0.05)
+    hmm.smooth(x, lengths=lengths)
+    assert [(across, pieces >= 8) for across, pieces in sweeps] == [(False, True)]
+    assert_matches_reference(hmm, x, lengths, atol=1e-10)
+
+
+def test_tied_paths_that_part_at_a_cut():
+    hmm = mk.HMM(transitions=[[0, 1], [1, 0]], emissions=mk.Categorical([[1], [1]]))
+    for length in (5000, 5001):
+        assert_matches_reference(hmm, np.zeros(length), [length])
 
 
 def test_pieces_that_do_not_meet_are_run_again(sweeps):
@@ -137,9 +154,9 @@ def test_a_state_that_is_negligible_at_a_seam_and_matters_later():
 @pytest.mark.parametrize("shape", ["dense", "left-to-right"])
 @pytest.mark.parametrize("lengths", [[3001], [900] * 9])
 def test_checkpoints(monkeypatch, shape, lengths):
-    monkeypatch.setattr(launch, "_TAPE_VECTORS", 0)
-    monkeypatch.setattr(launch, "_WINDOW_VECTORS", 1000)
-    monkeypatch.setattr(launch, "_geometry", launch._geometry.__wrapped__)
+    monkeypatch.setattr(geometry, "_TAPE_VECTORS", 0)
+    monkeypatch.setattr(geometry, "_WINDOW_VECTORS", 1000)
+    monkeypatch.setattr(launch, "geometry", geometry.geometry.__wrapped__)
     rng = np.random.default_rng(2)
     hmm = random_hmm(rng, 9, shape=shape)
     assert_matches_reference(hmm, draw(rng, hmm, lengths), lengths)

@@ -171,7 +171,7 @@ class MarkovChain(Storable):
             return 1 / (leaving if self.end is None else leaving + self.end)
 
     def sample(self, n_steps: int | None = None, *, n_sequences: int = 1, seed: Seed = None) -> Walk:
-        """Paths of `n_steps` steps. With end probabilities they stop by themselves, and `n_steps` is a cap."""
+        """Paths of `n_steps` steps. With end probabilities they stop by themselves, or at `n_steps`."""
         if n_steps is not None:
             n_steps = whole_number("n_steps", n_steps, 1)
         elif self.end is None or len(self.stationary_distributions()):
@@ -201,7 +201,9 @@ class MarkovChain(Storable):
         n, stops = self.n_states, np.cumsum(lengths)
         moves = np.bincount(np.delete(states[:-1] * n + states[1:], stops[:-1] - 1), minlength=n * n)
         starts, ends = (np.bincount(states[rows], minlength=n) for rows in (stops - lengths, stops - 1))
-        return Statistics(starts * 1.0, moves.reshape(n, n) * 1.0, ends * 1.0, np.zeros(0))
+        return Statistics(
+            starts.astype(float), moves.reshape(n, n).astype(float), ends.astype(float), np.zeros(0)
+        )
 
     def log_probability_of(self, states: NDArray[np.int64], lengths: NDArray[np.int64]) -> float:
         stops = np.cumsum(lengths)

@@ -55,7 +55,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _render(value: Any, indent: str) -> str:
-    """JSON with each row of numbers on one line. Floats are written with every digit, so they reload exactly."""
+    """JSON with each row of numbers on one line. Floats keep every digit, so they reload exactly."""
     inner = indent + "  "
     if isinstance(value, Storable):
         value = {"kind": value.kind, **value.arguments()}

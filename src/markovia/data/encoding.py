@@ -96,7 +96,7 @@ class Alphabet:
                 raise observations.error("symbols must be names or numbers, not lists", 0) from None
         if codes.min() != _UNKNOWN:
             return codes[:, None]
-        for row in np.flatnonzero(codes == _UNKNOWN):
+        for row in np.flatnonzero(codes == _UNKNOWN).tolist():
             if not is_missing(values[row]):
                 raise observations.error(self._unknown(_plain(values[row])), row, 0)
         return np.where(codes == _UNKNOWN, np.nan, codes)[:, None]

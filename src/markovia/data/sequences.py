@@ -83,7 +83,7 @@ class Observations:
 
         if rows.ndim == 1:
             return pd.Series(rows, index=self.index, name=name, copy=False)
-        return pd.DataFrame(rows, index=self.index, columns=pd.Index(columns or ()), copy=False)
+        return pd.DataFrame(rows, index=self.index, columns=list(columns or ()), copy=False)
 
     def per_sequence(self, values: NDArray[Any], name: str) -> Any:
         if self.index is None:
@@ -161,9 +161,7 @@ def _single(x: Data, columns: Columns) -> Observations:
         values = np.asarray(x)
     if values.ndim not in (1, 2):
         given = f"{values.ndim} axes" if values.ndim else f"a value of type {type(x).__name__}"
-        raise DataError(
-            f"a sequence is a string, a list, a Series, a frame or a (T,) or (T, D) array, not {given}"
-        )
+        raise DataError(f"a sequence is a string, list, Series, frame, or 1-D or 2-D array, not {given}")
     return Observations(values[:, None] if values.ndim == 1 else values)
 
 
@@ -197,7 +195,9 @@ def _column_values(series: Any) -> NDArray[Any]:
         return series.to_numpy()
     if series.dtype.kind in "iuf":
         return series.to_numpy(np.float64, na_value=np.nan)
-    return np.where(series.isna(), None, series.to_numpy(object))  # type: ignore[call-overload]
+    values = series.to_numpy(object, copy=True)
+    values[series.isna().to_numpy()] = None
+    return values
 
 
 def _concatenate(parts: list[NDArray[Any]], axis: int) -> NDArray[Any]:

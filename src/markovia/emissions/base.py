@@ -3,7 +3,7 @@
 Its two kernels work in lanes, on `x[step][feature]`, and are told whether any value there is missing (NaN):
 
     score(table, x, steps, missing, out, scratch)              writes log-scores to out[step][state]
-    collect(table, x, steps, missing, weights, sums, scratch)  adds statistics, weighted by weights[step][state]
+    collect(table, x, steps, missing, weights, sums, scratch)  adds statistics, given weights[step][state]
 
 `table` has the sizes at N_STATES and N_FEATURES, and the family's own numbers from PARAMETERS on.
 """

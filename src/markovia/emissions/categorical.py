@@ -44,7 +44,7 @@ _KERNELS = Kernel(_score), Kernel(_collect)
 
 
 class Categorical(Emissions):
-    """`probs[i, k]` is the probability that state i emits `symbols[k]`, or without `symbols` the integer k."""
+    """`probs[i, k]` is the chance that state i emits `symbols[k]`, or without `symbols` the integer k."""
 
     kind = "categorical"
     probs: Array

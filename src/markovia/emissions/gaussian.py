@@ -104,7 +104,7 @@ class Gaussian(Emissions):
         }
 
     def _with(self, means: Array, spread: Array) -> Self:
-        return self.replace(means=means, **{"covariances" if self._is_full else "variances": spread})  # type: ignore[arg-type]
+        return self.replace(means=means, **{"covariances" if self._is_full else "variances": spread})
 
     def supports(self) -> list[Support]:
         return [REALS] * self.n_features

@@ -41,28 +41,32 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], **overrides: Any) -> None:
         self._function = function
         self._overrides = overrides
+        self._code: list[Any] = []
 
     @functools.cached_property
     def address(self) -> int:
         arguments, result = _signature(self._function, self._overrides)
-        self._compiled = CFunc(self._function, (arguments, result), {}, dict(_FLAGS))
-        self._compiled._cache = _cache_for(self._function)
-        self._compiled.compile()
-        return self._compiled.address
+        compiled: Any = CFunc(self._function, (arguments, result), {}, dict(_FLAGS))
+        compiled.__dict__["_cache"] = _cache_for(self._function)
+        compiled.compile()
+        self._code.append(compiled)  # the address is good for as long as this lives
+        return int(compiled.address)
 
 
 def entry_point(function: Function) -> Callable[[], Function]:
-    """Turn a function into a getter of its compiled form, which Python calls and which releases the GIL."""
+    """Turn a function into a getter of its compiled form, which Python calls and which releases the GIL.
+
+    Calls skip numba's dispatch, which costs microseconds, so arguments must have exactly the annotated types.
+    """
 
     @functools.cache
     def compiled() -> Any:
         dispatcher = njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
         dispatcher._cache = _cache_for(function)
         dispatcher.compile(_signature(function, {})[0])
-        dispatcher.disable_compile()
-        return dispatcher
+        return dispatcher.overloads[dispatcher.signatures[0]]
 
-    return compiled
+    return lambda: compiled().entry_point
 
 
 def _caller(result: Any) -> Any:

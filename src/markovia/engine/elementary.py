@@ -39,7 +39,7 @@ def exp(x: Vector) -> Vector:
 
 @inline
 def split_exp(x: Vector) -> tuple[Vector, Vector]:
-    """exp(x) as a positive mantissa and a power of two, which cannot underflow. For -inf the power is -inf."""
+    """exp(x) as a positive mantissa and a power of two, which cannot underflow. The power of 0 is -inf."""
     k = rint(x * (1 / LN2))
     remainder = x - k * _LN2_HIGH - k * _LN2_LOW  # NaN for -inf, and rounding noise past 2^53
     return _exp_near_zero(minimum(maximum(remainder, -0.5), 0.5)), k

@@ -1,17 +1,25 @@
 """The engine's front: choose a route, cut the data, run it, and fall back until the answer is exact."""
 
 import functools
-import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.job import START
+from markovia.engine.anchors import anchor, meet_halfway
+from markovia.engine.job import END, FIRST, FLAT, SIDES, START, STOP, Request
 from markovia.engine.lanes import LANES
-from markovia.engine.launch import InexactError, Request, Statistics, launch, step_cycles
+from markovia.engine.launch import NO_FLOATS, InexactError, Pass, Statistics, launch
 from markovia.engine.layout import LOG_PROBABILITIES, LOG_TABLE, LOG_TOTAL, PROBABILITIES
-from markovia.engine.pieces import Batch, Plan, count_across, piece_length, seams_hold
+from markovia.engine.pieces import (
+    Batch,
+    Plan,
+    count_across,
+    neighbours,
+    paths_meet,
+    piece_length,
+    probabilities_meet,
+)
 from markovia.engine.problem import Problem
 from markovia.engine.routes.route import Route
 from markovia.engine.routes.scaled import NEGLIGIBLE_LOG, SCALED
@@ -29,7 +37,10 @@ VITERBI_TABLE = Request(LOG_TABLE, decodes=True)
 RUNNING_LIKELIHOOD = Request(LOG_TOTAL)
 
 _SHORT = 512  # steps under which cutting a sequence costs more than it saves
-_NO_FLOATS = np.zeros(0)
+_WORTH_ANCHORING = 4096
+
+Array = NDArray[np.float64]
+Totals = tuple[Array, Statistics | None]
 
 
 class Outcome(NamedTuple):
@@ -44,7 +55,7 @@ def run(problem: Problem, request: Request, batch: Batch) -> Outcome:
     """Raises `OutsideSupportError` for an observation that the emissions cannot take."""
     n_rows = len(batch.values)
     if request.counting or not (request.form or request.backward):
-        output = flat = _NO_FLOATS
+        output = flat = NO_FLOATS
     elif request is VITERBI:
         output = np.empty(n_rows, np.int64)
         flat = output.view(np.float64)
@@ -64,53 +75,87 @@ def run(problem: Problem, request: Request, batch: Batch) -> Outcome:
 
 @functools.lru_cache(maxsize=2 * _SHORT)
 def _whole(length: int, closes: bool) -> NDArray[np.int64]:
-    return np.array([[0, 0, length, length, START, closes]])
+    return np.array([[0, 0, length, length, START, END if closes else FLAT, 0]], np.int64)
 
 
-def _run_route(
-    problem: Problem, route: Route, request: Request, batch: Batch, output: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], Statistics | None]:
-    n_rows, closes = len(batch.values), not request.form  # filters and tables ignore end probabilities
-    if batch.lengths is None and n_rows < _SHORT:
-        log_total, piece = np.zeros(1), _whole(n_rows, closes)
-        arrays = (batch, piece, problem.priors, log_total, _NO_FLOATS, output)
-        return log_total, launch(problem, route, request, True, *arrays)
-
-    cuttable = request.form not in (LOG_TABLE, LOG_TOTAL) and problem.forgets
-    while True:
-        overlap = batch.overlap
-        if cuttable and n_rows >= LANES * overlap:
-            chosen = batch.plan(piece_length(n_rows, overlap), overlap, overlap * request.backward, closes)
-        else:
-            chosen = batch.plan(None, 0, 0, closes)
-        log_totals, seams, statistics = _run_plan(problem, route, request, batch, chosen, output)
-        in_order = np.empty_like(log_totals)
-        in_order[chosen.order] = log_totals
-        if chosen.owners is None:
-            return in_order, statistics
-        floor = NEGLIGIBLE_LOG if route is SCALED else -1e300
-        by_sequence = np.bincount(chosen.owners, in_order).astype(np.float64, copy=False)
-        if seams_hold(chosen, seams, by_sequence > -np.inf, request.backward, request.decodes, floor):
-            return by_sequence, statistics
-        batch.overlap *= 4
+def _run_route(problem: Problem, route: Route, request: Request, batch: Batch, output: Array) -> Totals:
+    closes = not request.form  # filters and tables ignore end probabilities
+    if batch.lengths is None and len(batch.values) < _SHORT:
+        log_total, piece = np.zeros(1), _whole(len(batch.values), closes)
+        how = Pass(route, request, True)
+        return log_total, launch(problem, how, batch, piece, problem.priors, log_total, NO_FLOATS, output)
+    attempt = _Attempt(problem, route, request, batch, output)
+    if request.form not in (LOG_TABLE, LOG_TOTAL) and problem.forgets:
+        # An overlap that is a large share of the data costs more than the lanes gain.
+        while len(batch.values) >= LANES * batch.overlap:
+            limit = piece_length(len(batch.values), batch.overlap)
+            cut = batch.plan(limit, batch.overlap, batch.overlap * request.backward, closes)
+            if cut.owners is None:
+                break
+            if (totals := attempt.in_pieces(cut, problem.priors, forward=True)) is not None:
+                return totals
+            batch.overlap *= 4
+    return attempt.without_forgetting(batch.plan(None, 0, 0, closes))
 
 
-def _run_plan(
-    problem: Problem, route: Route, request: Request, batch: Batch, chosen: Plan, output: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64], Statistics | None]:
-    pieces, cut = chosen.pieces, chosen.owners is not None
-    log_totals = np.zeros(len(pieces))
-    seams = np.zeros((len(pieces), 4 * cut, problem.n_states))
-    advantage = step_cycles(problem, route, False) / step_cycles(problem, route, True)
-    alone = 0 if cut else count_across(pieces, advantage)
-    parts = [
-        launch(
-            *(problem, route, request, across, batch, pieces[part], problem.priors),
-            *(log_totals[part], seams[part].ravel(), output),
+class _Attempt(NamedTuple):
+    """The ways to run one request by one route."""
+
+    problem: Problem
+    route: Route
+    request: Request
+    batch: Batch
+    output: Array
+
+    def launch(
+        self, across: bool, pieces: NDArray[np.int64], priors: Array, *results: Array
+    ) -> Statistics | None:
+        how = Pass(self.route, self.request, across)
+        return launch(self.problem, how, self.batch, pieces, priors, *results, output=self.output)
+
+    def in_pieces(self, cut: Plan, priors: Array, forward: bool) -> Totals | None:
+        """None if pieces do not meet. Those on anchors have no `forward` vectors to check."""
+        assert cut.owners is not None
+        log_totals, seams = (
+            np.zeros(len(cut.pieces)),
+            np.zeros((len(cut.pieces), SIDES, self.problem.n_states)),
         )
-        for across, part in ((True, slice(alone)), (False, slice(alone, None)))
-        if len(pieces[part])
-    ]
-    if len(parts) == 2 and parts[0] is not None and parts[1] is not None:
-        return log_totals, seams, Statistics(*map(operator.add, parts[0], parts[1]))
-    return log_totals, seams, parts[0]
+        statistics = self.launch(False, cut.pieces, priors, log_totals, seams.ravel())
+        by_sequence = np.bincount(cut.owners, cut.in_input_order(log_totals)).astype(np.float64, copy=False)
+        earlier, later = neighbours(cut, seams, by_sequence > -np.inf)
+        if self.request.decodes:
+            meet = paths_meet(earlier, later, forward)
+        else:
+            floor = NEGLIGIBLE_LOG if self.route is SCALED else -1e300
+            meet = not forward or probabilities_meet(earlier, later, self.request.backward, floor)
+        return (by_sequence, statistics) if meet else None
+
+    def without_forgetting(self, whole: Plan) -> Totals:
+        """Sequences share lanes where they can. Those too long for that run alone, or between anchors."""
+        problem, route, request, batch, _ = self
+        pieces, log_totals = whole.pieces, np.zeros(len(whole.pieces))
+        advantage = problem.step_cycles(route, False) / problem.step_cycles(route, True)
+        if pieces[0, STOP] - pieces[0, FIRST] >= _WORTH_ANCHORING:
+            advantage *= 2  # anchors keep two threads busy, and a group in lanes only one
+        alone = count_across(pieces, min(advantage, LANES - 1))
+        lengths = pieces[: alone + 1, STOP] - pieces[: alone + 1, FIRST]
+        n_long = 0 if request.form else int(np.count_nonzero(lengths[:alone] >= _WORTH_ANCHORING))
+        if n_long and request.backward:
+            limit = max([piece_length(int(lengths[:n_long].sum()), 32), *lengths[n_long:].tolist()])
+            cut = batch.plan(limit, 1, 1, True)
+            if cut.owners is not None:
+                totals = self.in_pieces(*anchor(problem, route, batch, cut), forward=False)
+                if totals is not None:  # it is None only where tied paths part at a cut
+                    return totals
+            n_long = 0
+        if n_long:
+            log_totals[:n_long] = meet_halfway(problem, route, batch, pieces[:n_long])
+        parts = [
+            self.launch(across, pieces[part], problem.priors, log_totals[part])
+            for across, part in ((True, slice(n_long, alone)), (False, slice(alone, None)))
+            if len(pieces[part])
+        ]
+        counted = [part for part in parts if part is not None]
+        return whole.in_input_order(log_totals), Statistics(
+            *map(sum, zip(*counted, strict=True))
+        ) if counted else None

@@ -6,22 +6,34 @@ from markovia.engine.layout import Chain
 from markovia.engine.memory import Bytes, Floats, Ints, Rows
 
 # The columns of a table of pieces. A piece runs over the input rows FIRST to STOP, and answers for those from
-# FROM to TO. It starts from the row PRIOR of the table of priors, and CLOSES if STOP ends its sequence.
-FIRST, FROM, TO, STOP, PRIOR, CLOSES = range(6)
-PIECE_COLUMNS = 6
+# FROM to TO. PRIOR and CLOSING name the rows of the table of priors that enter its first and last steps. A
+# MIRRORED piece takes the same rows from last to first, through the transposed chain.
+FIRST, FROM, TO, STOP, PRIOR, CLOSING, MIRRORED = range(7)
+PIECE_COLUMNS = 7
 
-# The rows of the table of priors, all log-probabilities. Any further rows are for pieces to start from.
-END, START, FLAT = range(3)
+# The rows of the table of priors, all logs, which are added to a step's scores. The rows from ANCHORS on
+# replace them instead: each stands for its step and for all that lies beyond it.
+END, START, FLAT, ANCHORS = range(4)
 
 # What a piece leaves for the check against its neighbours: the forward vector just before its rows and at
 # their last, and the posterior (or Viterbi's state) at their first and just after them.
 ENTRY, EXIT, HEAD, TAIL = range(4)
+SIDES = 4
 
 # The integers that the threads of one sweep share. Any but the first stops them all.
 NEXT_TASK, INVALID, INEXACT, INTERRUPTED = range(4)
 
 # An emission table opens with these; see `emissions.base`.
 SCORE, COLLECT, N_STATES, N_FEATURES, PARAMETERS = range(5)
+
+
+class Request(NamedTuple):
+    """What a sweep computes besides each piece's log-likelihood."""
+
+    form: int = 0  # the forward pass's output; see `layout`
+    backward: bool = False
+    counting: bool = False
+    decodes: bool = False
 
 
 class Settings(NamedTuple):
@@ -58,6 +70,9 @@ class Regions(NamedTuple):
     scratch: int
     checkpoints: int
     tape: int
+
+
+N_SETTINGS = len(Settings._fields)
 
 
 class Job(NamedTuple):

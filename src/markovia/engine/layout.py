@@ -35,7 +35,7 @@ N_LIMITS = 5
 class Links(NamedTuple):
     """The transitions in one direction, packed by `routes.dense` or `routes.edges`."""
 
-    index: Ints
+    places: Ints
     weights: Floats
 
 

@@ -33,7 +33,7 @@ Floats = Annotated[Any, PointerType(types.float64)]
 Ints = Annotated[Any, PointerType(types.int64)]
 Bytes = Annotated[Any, PointerType(types.uint8)]
 
-# Entry points take arrays of these types. They are marked read-only because that accepts both kinds.
+# Entry points take arrays of these types, and write through pointers.
 FloatArray = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
 IntArray = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
 ByteArray = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
@@ -90,6 +90,17 @@ def pointer(_context: Any, array: Any) -> Any:
         return context.make_array(array)(context, builder, values[0]).data
 
     return PointerType(array.dtype)(array), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read_record(_context: Any, fields: Any, record: Any) -> Any:
+    """A NamedTuple of integers from memory. As an argument it would take microseconds to unbox."""
+    result = types.NamedUniTuple(types.int64, len(record.instance_class._fields), record.instance_class)
+
+    def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.load(builder.bitcast(values[0], context.get_value_type(result).as_pointer()))
+
+    return result(fields, record), build
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -1,7 +1,7 @@
 """Cutting sequences into pieces that fill lanes and threads, and checking that the pieces join up.
 
-A piece starts `overlap` steps early from a flat guess, which the filter forgets, and for a backward pass looks
-as far ahead. Its answer stands only if it meets both neighbours. Cuts never depend on the number of threads.
+A piece starts `overlap` steps early from a flat guess, which the filter forgets, and for a backward pass
+looks as far ahead. Its answer stands only if it meets both neighbours. Cuts never depend on the threads.
 """
 
 from typing import Any, NamedTuple
@@ -9,9 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.job import CLOSES, ENTRY, EXIT, FIRST, FLAT, FROM, HEAD, PRIOR, START, STOP, TAIL, TO
+from markovia.engine.job import (
+    CLOSING,
+    END,
+    ENTRY,
+    EXIT,
+    FIRST,
+    FLAT,
+    FROM,
+    HEAD,
+    PIECE_COLUMNS,
+    PRIOR,
+    START,
+    STOP,
+    TAIL,
+    TO,
+)
 from markovia.engine.lanes import LANES
 
+Seams = NDArray[np.float64]  # [piece][side][state]
 NONE_KNOWN = np.zeros(0, np.int64)
 
 _TOLERANCE = 1e-13  # on the log of each state's ratio
@@ -23,6 +39,11 @@ class Plan(NamedTuple):
     order: NDArray[np.intp]  # each piece's place in input order
     owners: NDArray[np.intp] | None  # the sequence of each piece, in input order; None if none was cut
 
+    def in_input_order(self, by_piece: NDArray[Any]) -> NDArray[Any]:
+        unsorted = np.empty_like(by_piece)
+        unsorted[self.order] = by_piece
+        return unsorted
+
 
 class Batch:
     """Sequences joined end to end: a C-contiguous (T, D) array of a native numeric type, and their lengths.
@@ -30,12 +51,13 @@ class Batch:
     It remembers the overlap that was enough, and its plans, so that repeated passes do not search again.
     """
 
-    __slots__ = ("known", "lengths", "overlap", "plans", "values")
+    __slots__ = ("flat", "known", "lengths", "overlap", "plans", "values")
 
     def __init__(
         self, values: NDArray[Any], lengths: NDArray[np.int64] | None, known: NDArray[np.int64] = NONE_KNOWN
     ) -> None:
         self.values = values
+        self.flat = values.ravel().view(np.uint8)
         self.lengths = lengths  # None for one sequence
         self.known = known  # each row's state, or -1; empty if none is known
         self.overlap = min(max(len(values) // 32, 32), 256)
@@ -70,10 +92,10 @@ def plan(lengths: NDArray[np.int64], limit: int | None, before: int, after: int,
         firsts, stops, share = firsts[owners], stops[owners], (lengths / counts)[owners]
         begin, end = (firsts + np.rint(share * k).astype(np.int64) for k in (place, place + 1))
         first, stop = np.maximum(begin - before, firsts), np.minimum(end + after, stops)
-    columns = np.empty((6, len(first)), np.int64)
+    columns = np.zeros((PIECE_COLUMNS, len(first)), np.int64)
     columns[FIRST], columns[FROM], columns[TO], columns[STOP] = first, begin, end, stop
     columns[PRIOR] = np.where(first == firsts, START, FLAT)
-    columns[CLOSES] = (stop == stops) & closes
+    columns[CLOSING] = np.where((stop == stops) & closes, END, FLAT)
     shortfall = first - stop
     order = np.argsort(shortfall.astype(np.int16) if shortfall.min() > -(2**15) else shortfall, kind="stable")
     return Plan(np.ascontiguousarray(columns.T[order]), order, owners)
@@ -89,28 +111,28 @@ def count_across(pieces: NDArray[np.int64], advantage: float) -> int:
     return len(pieces)
 
 
-def seams_hold(
-    plan: Plan,
-    seams: NDArray[np.float64],
-    possible: NDArray[np.bool_],
-    backward: bool,
-    exactly: bool,
-    floor: float,
-) -> bool:
-    """Whether each piece meets the next, by ratio in every state. An absolute test passes wrong answers.
+def neighbours(cut: Plan, seams: Seams, possible: NDArray[np.bool_]) -> tuple[Seams, Seams]:
+    """The seams of the pieces before and after each cut.
 
     A sequence that is not `possible` needs no check: what a flat guess rules out, every start does.
+    """
+    assert cut.owners is not None
+    in_order = cut.in_input_order(seams)
+    joined = np.flatnonzero((cut.owners[1:] == cut.owners[:-1]) & possible[cut.owners[1:]])
+    return in_order[joined], in_order[joined + 1]
+
+
+def paths_meet(earlier: Seams, later: Seams, forward: bool) -> bool:
+    """Viterbi's scores must agree to the bit, and its paths must pass through the same state."""
+    scores_agree = not forward or np.array_equal(earlier[:, EXIT], later[:, ENTRY])
+    return scores_agree and np.array_equal(earlier[:, TAIL], later[:, HEAD])
+
+
+def probabilities_meet(earlier: Seams, later: Seams, backward: bool, floor: float) -> bool:
+    """Whether they agree by ratio in every state. An absolute test passes wrong answers.
+
     `floor` is the log-probability under which the route has shown that a state cannot matter.
     """
-    assert plan.owners is not None
-    in_order = np.empty_like(seams)
-    in_order[plan.order] = seams
-    joined = np.flatnonzero((plan.owners[1:] == plan.owners[:-1]) & possible[plan.owners[1:]])
-    earlier, later = in_order[joined], in_order[joined + 1]
-    if exactly:
-        return np.array_equal(earlier[:, EXIT], later[:, ENTRY]) and np.array_equal(
-            earlier[:, TAIL], later[:, HEAD]
-        )
     exits, entries = np.maximum(earlier[:, EXIT], floor), np.maximum(later[:, ENTRY], floor)
     # The second term is the rounding of the logs themselves.
     if not (np.abs(exits - entries) <= _TOLERANCE + 1e-15 * np.abs(np.maximum(exits, entries))).all():

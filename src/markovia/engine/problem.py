@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.routes.route import Packed, Route
+from markovia.engine.lanes import LANES
+from markovia.engine.routes.route import Packed, Packer, Route
 from markovia.engine.routes.scaled import SCALED
 from markovia.engine.routes.split import SPLIT
 from markovia.engine.routes.viterbi import VITERBI_DENSE, VITERBI_EDGES
@@ -45,7 +46,8 @@ class Problem:
         priors[0], priors[1] = 1.0 if end is None else end, start
         with np.errstate(divide="ignore"):
             self.priors = np.log(priors).ravel()
-        self._packed: dict[tuple[Route, bool, bool], Packed] = {}
+        self._packed: dict[tuple[Packer, bool, bool], Packed] = {}
+        self.launchers: dict[Any, Any] = {}  # kept here by `launch`
 
     @cached_property
     def forgets(self) -> bool:
@@ -64,10 +66,14 @@ class Problem:
     def decoding_route(self) -> Route:
         return VITERBI_DENSE if self.n_edges > 6 * self.n_states + self.n_states**2 / 3 else VITERBI_EDGES
 
-    def packed(self, route: Route, across: bool, outgoing: bool) -> Packed:
-        key = (route, across, outgoing)
+    def packed(self, pack: Packer, across: bool, transposed: bool = False) -> Packed:
+        key = (pack, across, transposed)
         if key not in self._packed:
-            self._packed[key] = (route.pack_outgoing if outgoing else route.pack_incoming)(
-                self.transitions, across
-            )
+            self._packed[key] = pack(self.transitions.T if transposed else self.transitions, across)
         return self._packed[key]
+
+    def step_cycles(self, route: Route, across: bool) -> float:
+        """A rough cost of one step forward, which serves to choose layouts and to share out work."""
+        moves = route.edge_cost * self.n_edges or self.n_states**2
+        in_lanes = moves + 20 * self.n_states + self.scorer(False).cycles
+        return (in_lanes + moves) / LANES + 60 if across else in_lanes + 20

@@ -1,25 +1,30 @@
 """The compiled driver: takes groups of pieces through a recursion, a cache-sized block at a time.
 
-A run that is longer than the tape leaves a checkpoint at each window, from which the backward pass recomputes.
+A run longer than the tape leaves a checkpoint at each window, from which the backward pass recomputes.
 """
 
 from markovia.engine.compiler import ask, call, entry_point, inline, subroutine
 from markovia.engine.elementary import INF
 from markovia.engine.job import (
-    CLOSES,
+    ANCHORS,
+    CLOSING,
     COLLECT,
     END,
     ENTRY,
     EXIT,
     FIRST,
+    FLAT,
     FROM,
     HEAD,
     INEXACT,
     INTERRUPTED,
     INVALID,
+    MIRRORED,
+    N_SETTINGS,
     NEXT_TASK,
     PRIOR,
     SCORE,
+    SIDES,
     START,
     STOP,
     TAIL,
@@ -57,12 +62,14 @@ from markovia.engine.memory import (
     as_rows,
     fetch_add,
     pointer,
+    read_record,
 )
 from markovia.engine.transfer import (
     lane_steps,
     load_observations,
     piece_in,
     posteriors_by_lane,
+    row_at,
     scores_across,
     store_output,
 )
@@ -78,10 +85,11 @@ def _block(job: Job, group: Group, time: int, steps: int) -> Block:
 
 
 @inline
-def _add_to_lane(job: Job, values: Floats, step: Rows, lane: int) -> None:
+def _apply_prior(job: Job, row: int, step: Rows, lane: int) -> None:
     pitch, cells = 1 if job.chain.across else LANES, as_floats(step) + lane
+    logs = job.priors + row * job.chain.n_states
     for state in range(job.chain.n_states):
-        cells[state * pitch] += values[state]
+        cells[state * pitch] = logs[state] + (cells[state * pitch] if row < ANCHORS else 0.0)
 
 
 @inline
@@ -93,7 +101,7 @@ def _add_from_lane(job: Job, step: Rows, lane: int, values: Floats, count: int) 
 
 @inline
 def _seam(job: Job, group: Group, lane: int, side: int) -> Floats:
-    return job.seams + ((group.first + lane) * 4 + side) * job.chain.n_states
+    return job.seams + ((group.first + lane) * SIDES + side) * job.chain.n_states
 
 
 @subroutine
@@ -102,15 +110,16 @@ def _stopped(job: Job) -> bool:
 
 
 @inline
-def _pin_known_states(job: Job, known: Ints, steps: int, lane: int) -> None:
+def _pin_known_states(job: Job, piece: Ints, time: int, steps: int, lane: int) -> None:
     pitch = 1 if job.chain.across else LANES
     for t in range(steps):
-        if known[t] >= 0:
+        known = job.known[row_at(piece, time + t)]
+        if known >= 0:
             cells = as_floats(job.scores + t * job.chain.rows) + lane
-            score = cells[known[t] * pitch]
+            score = cells[known * pitch]
             for state in range(job.chain.n_states):
                 cells[state * pitch] = -INF
-            cells[known[t] * pitch] = score
+            cells[known * pitch] = score
 
 
 @subroutine
@@ -127,14 +136,17 @@ def _advance(job: Job, group: Group, time: int, steps: int) -> bool:
         scores_across(job, steps)
     for lane in range(group.size if job.chain.across else LANES):
         piece = piece_in(group, lane)
-        if time == 0:
-            _add_to_lane(job, job.priors + piece[PRIOR] * job.chain.n_states, job.scores, lane)
         last = piece[STOP] - 1 - piece[FIRST] - time
         if job.settings.has_known:
-            _pin_known_states(job, job.known + (piece[FIRST] + time), min(last + 1, steps), lane)
-        if piece[CLOSES] and 0 <= last < steps:
-            _add_to_lane(job, job.priors + END * job.chain.n_states, job.scores + last * job.chain.rows, lane)
-    if ask(job.settings.forward, (job.chain, _block(job, group, time, steps))) == 0:
+            _pin_known_states(job, piece, time, min(last + 1, steps), lane)
+        if time == 0:
+            _apply_prior(job, piece[PRIOR], job.scores, lane)
+        if piece[CLOSING] != FLAT and 0 <= last < steps:
+            _apply_prior(job, piece[CLOSING], job.scores + last * job.chain.rows, lane)
+    chain = job.chain
+    if piece_in(group, 0)[MIRRORED]:
+        chain = Chain(chain.n_states, chain.rows, chain.across, chain.stride, chain.outgoing, chain.incoming)
+    if ask(job.settings.forward, (chain, _block(job, group, time, steps))) == 0:
         fetch_add(job.control + INEXACT, 1)
         return False
     return True
@@ -173,7 +185,7 @@ def _note_backward(job: Job, group: Group, time: int, steps: int) -> None:
             _add_from_lane(job, job.out + tail * rows, lane, _seam(job, group, lane, TAIL), count)
         if job.settings.n_sums and head == time == 0 and piece[PRIOR] == START:
             _add_from_lane(job, job.out, lane, starts, n_states)
-        if job.settings.n_sums and 0 < tail <= steps and piece[CLOSES] and piece[TO] == piece[STOP]:
+        if job.settings.n_sums and 0 < tail <= steps and piece[CLOSING] == END and piece[TO] == piece[STOP]:
             _add_from_lane(job, job.out + (tail - 1) * rows, lane, starts + n_states, n_states)
 
 
@@ -250,15 +262,14 @@ def _run_backward(job: Job, group: Group, length: int) -> bool:
 @entry_point
 def sweep(
     workspace: FloatArray,
-    settings: Settings,
-    at: Regions,
-    incoming_index: IntArray,
+    geometry: IntArray,
+    incoming_places: IntArray,
     incoming_weights: FloatArray,
-    outgoing_index: IntArray,
+    outgoing_places: IntArray,
     outgoing_weights: FloatArray,
-    priors: FloatArray,
     emissions: FloatArray,
     support: FloatArray,
+    priors: FloatArray,
     data: ByteArray,
     known: IntArray,
     pieces: IntArray,
@@ -269,9 +280,11 @@ def sweep(
     output: FloatArray,
     control: IntArray,
 ) -> None:
-    """Take tasks, each a range of pieces, until none is left. Every thread runs this with its own workspace."""
-    incoming = Links(pointer(incoming_index), pointer(incoming_weights))
-    outgoing = Links(pointer(outgoing_index), pointer(outgoing_weights))
+    """Take tasks, each a range of pieces, until none is left. Each thread runs this in its own workspace."""
+    settings = read_record(pointer(geometry), Settings)
+    at = read_record(pointer(geometry) + N_SETTINGS, Regions)
+    incoming = Links(pointer(incoming_places), pointer(incoming_weights))
+    outgoing = Links(pointer(outgoing_places), pointer(outgoing_weights))
     base = as_rows(pointer(workspace))
     job = Job(
         settings,

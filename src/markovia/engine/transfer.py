@@ -12,15 +12,21 @@ import numpy as np
 
 from markovia.engine.compiler import Kernel, call, inline, subroutine
 from markovia.engine.elementary import INF
-from markovia.engine.job import FIRST, FROM, INVALID, PIECE_COLUMNS, STOP, TO, Group, Job
+from markovia.engine.job import FIRST, FROM, INVALID, MIRRORED, PIECE_COLUMNS, STOP, TO, Group, Job
 from markovia.engine.lanes import LANES, absolute, any_lane, is_nan, lane_numbers, rint, splat, where
 from markovia.engine.layout import fill
 from markovia.engine.memory import Floats, Ints, PointerType, as_floats, as_ints, fetch_add, transpose
 
 
-def _read(data: Floats, start: int, count: int, target: Floats) -> None:
-    for k in range(count):
-        target[k] = data[start + k]
+def _read(data: Floats, row: int, n_rows: int, width: int, mirrored: int, target: Floats) -> None:
+    source = data + row * width
+    if not mirrored:
+        for k in range(n_rows * width):
+            target[k] = source[k]
+        return
+    for column in range(width):
+        for t in range(n_rows):
+            target[t * width + column] = source[column - t * width]
 
 
 @functools.cache
@@ -33,6 +39,11 @@ def reader(dtype: np.dtype[Any]) -> Kernel:
 def piece_in(group: Group, lane: int) -> Ints:
     """Lanes without a piece repeat the last one, at no weight."""
     return group.pieces + (group.first + min(lane, group.size - 1)) * PIECE_COLUMNS
+
+
+@inline
+def row_at(piece: Ints, time: int) -> int:
+    return piece[STOP] - 1 - time if piece[MIRRORED] else piece[FIRST] + time
 
 
 @inline
@@ -53,10 +64,11 @@ def load_observations(job: Job, group: Group, time: int, steps: int) -> int:
     length = whole_vectors(steps * n_features) * LANES
     for lane in range(LANES):
         piece, stream = piece_in(group, lane), job.staging + lane * length
-        row = min(piece[FIRST] + time + (lane * steps if job.chain.across else 0), piece[STOP] - 1)
-        count = min(steps, piece[STOP] - row) * n_features
-        call(job.settings.read, (job.data, row * n_features, count, stream))
-        for k in range(count, steps * n_features):  # past its end, a lane repeats its last row
+        size = piece[STOP] - piece[FIRST]
+        begin = min(time + (lane * steps if job.chain.across else 0), size - 1)
+        count = min(steps, size - begin)
+        call(job.settings.read, (job.data, row_at(piece, begin), count, n_features, piece[MIRRORED], stream))
+        for k in range(count * n_features, steps * n_features):  # past its end, a lane repeats its last row
             stream[k] = stream[k - n_features]
     for k in range(0, length, LANES):
         transpose(job.staging + k, length, as_floats(job.x + k), LANES)

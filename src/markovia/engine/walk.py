@@ -49,7 +49,7 @@ def _walk(
 def walk(
     moves: NDArray[np.float64], limit: int | None, n_sequences: int, rng: np.random.Generator
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Paths joined end to end, and their lengths. The last row of `moves` is the start, its last column the end."""
+    """Paths joined end to end, and their lengths. `moves` has a last row to start and column to end."""
     cumulative = np.cumsum(moves, axis=1)
     cumulative /= cumulative[:, -1:]  # exactly 1 from the last possible move on, so no other is drawn
     lengths, parts = np.zeros(n_sequences, np.int64), []

@@ -56,7 +56,7 @@ def slices(order: Array, k: int, rng: np.random.Generator) -> Labels:
 
 
 def guess_states(points: Array, k: int, attempt: int, rng: np.random.Generator) -> Labels:
-    """Attempts take turns: by level, by local spread, by local level, by both, and along a random direction."""
+    """Attempts take turns: by level, local spread, local level, both, and along a random direction."""
     reach = int(np.exp(rng.uniform(0, np.log(np.clip(len(points) / (10 * k), 2, 30)))))
     way = attempt % 5
     if way == 0:

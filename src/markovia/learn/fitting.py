@@ -49,9 +49,9 @@ def fit(
     mean. With `chain`, every run begins from that chain. With `init`, there is one run from that model. In
     both cases zeros stay zeros, and the states keep their order and names.
 
-    `emissions` is a family's name or, with options, such as `Gaussian.family(form="full")`. By default numbers
-    are Gaussian and text is categorical. `stationary` ties the start to the stationary distribution. A run
-    stops when a step gains less than `tol` in log-likelihood per observation, or after `max_iter` steps.
+    `emissions` is a family's name or, with options, such as `Gaussian.family(form="full")`. By default
+    numbers are Gaussian and text is categorical. `stationary` ties the start to the stationary distribution.
+    A run stops when a step gains less than `tol` in log-likelihood per observation, or at `max_iter` steps.
     """
     max_iter = whole_number("max_iter", max_iter, 0)
     if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):

@@ -38,8 +38,8 @@ class Fit:
         names = self.model.state_names
         unused = "State {} is unused: it explains no observation. Fewer states may do."
         collapsed = (
-            "State {} has collapsed onto the variance floor: its values do not vary in some direction, so the "
-            "likelihood cannot be compared with other fits."
+            "State {} has collapsed onto the variance floor: its values do not vary in some direction, so "
+            "the likelihood cannot be compared with other fits."
         )
         return (
             *(unused.format(names[state]) for state in self.unused_states),

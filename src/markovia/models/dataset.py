@@ -1,4 +1,4 @@
-"""Users' observations, encoded for the engine, with the engine's refusals turned into errors that say where."""
+"""Users' observations, encoded for the engine, with its refusals turned into errors that say where."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,8 @@ from markovia.data.sequences import Observations
 from markovia.emissions.base import Emissions
 from markovia.engine import inference
 from markovia.engine.inference import Outcome
-from markovia.engine.launch import OutsideSupportError, Request
+from markovia.engine.job import Request
+from markovia.engine.launch import OutsideSupportError
 from markovia.engine.pieces import NONE_KNOWN, Batch
 from markovia.engine.problem import Problem
 from markovia.errors import ImpossibleSequenceError
@@ -42,7 +43,7 @@ class Dataset:
         self._emissions.check(self.observations, self.batch.values)
 
     def explain(self, problem: Problem, request: Request) -> tuple[float, Outcome]:
-        """Like `run`, for results that an impossible sequence does not have. Also gives the summed log-total."""
+        """Like `run`, for results that an impossible sequence does not have. Also sums the log-totals."""
         outcome = self.run(problem, request)
         log_total = (
             outcome.log_totals.item() if self.batch.lengths is None else float(outcome.log_totals.sum())

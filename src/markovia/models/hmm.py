@@ -14,7 +14,7 @@ from markovia.data.parameters import Array, Seed, distinct, generator
 from markovia.data.sequences import Columns, Data, observe
 from markovia.emissions.base import Emissions
 from markovia.engine import inference
-from markovia.engine.launch import Request
+from markovia.engine.job import Request
 from markovia.engine.problem import Problem
 from markovia.errors import ModelError
 from markovia.models import tables
@@ -128,7 +128,7 @@ class HMM(Storable):
         return self._posteriors(self._read(x, lengths, by), inference.SMOOTH)
 
     def pairwise(self, x: Data, *, lengths: Any = None, by: Any = None) -> Array:
-        """(T, N, N): P(state i at t, state j at t + 1 | the whole sequence); zeros at a sequence's last row."""
+        """(T, N, N): P(i at t, j at t + 1 | the whole sequence); zeros at a sequence's last row."""
         data = self._read(x, lengths, by)
         smoothed = data.explain(self._problem, inference.SMOOTH)[1].output
         log_filtered = data.run(self._problem, inference.LOG_FILTER).output
@@ -144,7 +144,7 @@ class HMM(Storable):
         return Path(data.observations.result(outcome.output, "state"), log_prob, self.chain.state_names)
 
     def posterior_decode(self, x: Data, *, lengths: Any = None, by: Any = None) -> Path:
-        """The most probable state at each step. As a whole the path can be impossible: see `Path.possible`."""
+        """The most probable state at each step. The whole can be impossible: see `Path.possible`."""
         data = self._read(x, lengths, by)
         states = data.explain(self._problem, inference.SMOOTH)[1].output.argmax(axis=1)
         return Path(
@@ -176,7 +176,7 @@ class HMM(Storable):
         return self._by_state(data, data.run(self._problem, inference.VITERBI_TABLE).output)
 
     def sample(self, n_steps: int | None = None, *, n_sequences: int = 1, seed: Seed = None) -> Sample:
-        """Sequences of `n_steps` steps. With end probabilities they stop by themselves, and `n_steps` is a cap."""
+        """Sequences of `n_steps` steps. With end probabilities they stop by themselves, or at `n_steps`."""
         rng = generator(seed)
         walk = self.chain.sample(n_steps, n_sequences=n_sequences, seed=rng)
         values = self.emissions.sample(walk.states, rng)

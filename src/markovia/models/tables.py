@@ -32,7 +32,7 @@ def backward_table(
 def pairwise_posteriors(
     transitions: Array, log_filtered: Array, smoothed: Array, lengths: NDArray[np.int64]
 ) -> Array:
-    """P(i at t, j at t + 1) = P(j at t + 1 | everything) * P(i at t | j at t + 1, the observations up to t)."""
+    """P(i at t, j at t + 1) = P(j at t + 1 | everything) * P(i at t | j at t + 1, the data up to t)."""
     pairs = log_filtered[:, :, None] + logs(transitions)
     pairs -= pairs.max(axis=1, keepdims=True, initial=-np.finfo(float).max)
     np.exp(pairs, out=pairs)

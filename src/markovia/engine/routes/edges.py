@@ -17,7 +17,7 @@ from markovia.engine.memory import Rows, as_floats, as_rows
 
 
 class Edges(NamedTuple):
-    index: NDArray[np.int64]  # each row's first edge, then each edge's offset in floats
+    places: NDArray[np.int64]  # each row's first edge, then each edge's offset in floats
     weights: NDArray[np.float64]  # (edges, 1) in lanes and (edges, 8) across
     cells: tuple[NDArray[np.intp], NDArray[np.intp]]  # where the matrix's non-zero entries lie in `weights`
 
@@ -39,7 +39,7 @@ def list_edges(matrix: NDArray[np.float64], across: bool) -> Edges:
 
 @inline
 def offset_of(chain: Chain, links: Links, edge: int) -> int:
-    return links.index[chain.rows + 1 + edge]
+    return links.places[chain.rows + 1 + edge]
 
 
 @inline

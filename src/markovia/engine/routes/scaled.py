@@ -106,12 +106,12 @@ def _report(chain: Chain, block: Block, form: int) -> None:
             block.out[t * rows + r] = probability if form == PROBABILITIES else log(probability)
 
 
-_NO_INDEX = np.zeros(0, np.int64)
+_NO_PLACES = np.zeros(0, np.int64)
 
 
 def _pack_incoming(matrix: NDArray[np.float64], across: bool) -> Packed:
     # The states that fill up the last row score -inf. Ones keep their predictions from failing the check.
-    return Packed(_NO_INDEX, panels(matrix, across, 1.0))
+    return Packed(_NO_PLACES, panels(matrix, across, 1.0))
 
 
 def _pack_outgoing(matrix: NDArray[np.float64], across: bool) -> Packed:
@@ -121,7 +121,7 @@ def _pack_outgoing(matrix: NDArray[np.float64], across: bool) -> Packed:
     def unpack(sums: NDArray[np.float64]) -> NDArray[np.float64]:
         return sums.reshape(shape).transpose(1, 0, 2).reshape(shape[1], -1)[:n, :n] * matrix
 
-    return Packed(_NO_INDEX, panels(matrix.T, across, 0.0), shape[0] * shape[1] * shape[2], unpack)
+    return Packed(_NO_PLACES, panels(matrix.T, across, 0.0), shape[0] * shape[1] * shape[2], unpack)
 
 
 SCALED = Route(

@@ -42,12 +42,16 @@ from markovia.engine.memory import Rows, as_rows
 from markovia.engine.routes.edges import Edges, list_edges, neighbour, offset_of, weight
 from markovia.engine.routes.route import Packed, Route
 
+# Mantissas are brought back to [1, 2) only this often. A step multiplies one by between 1/4 and 2N, so they
+# stay far from the limits of a float, and a term whose power is 1,023 short of another's is still negligible.
+_DRIFT_STEPS = 16
+
 
 @inline
 def _predict(chain: Chain, mantissas: Rows, row: int) -> tuple[Vector, Vector]:
     """One row of alpha @ A. Terms are added relative to the largest."""
     links, powers = chain.incoming, mantissas + (chain.rows + 1)
-    first, stop = links.index[row], links.index[row + 1]
+    first, stop = links.places[row], links.places[row + 1]
     top = splat(-INF)
     for edge in range(first, stop):
         top = maximum(
@@ -58,7 +62,7 @@ def _predict(chain: Chain, mantissas: Rows, row: int) -> tuple[Vector, Vector]:
         offset = offset_of(chain, links, edge)
         power = neighbour(powers, offset) + weight(chain, links, 2 * edge + 1)
         mass += neighbour(mantissas, offset) * weight(chain, links, 2 * edge) * power_of_two(power - top)
-    return mantissa(mass), top + exponent(mass)
+    return mass, top
 
 
 @inline
@@ -85,8 +89,11 @@ def _forward(chain: Chain, block: Block) -> int:
         # Taking out the previous step's largest power keeps powers small, and so keeps them whole.
         shift = splat(0.0) if opening else before[rows]
         top, largest = peak(chain, scores), splat(-1e300)
+        renormalising = t % _DRIFT_STEPS == 0
         for r in range(rows):
             m, k = (splat(1.0), splat(0.0)) if opening else _predict(chain, before, r)
+            if renormalising:
+                m, k = mantissa(m), k + exponent(m)
             predicted[r], predicted[rows + r] = m, k
             score_m, score_k = split_exp(scores[r] - top)
             mantissas[r] = m * score_m
@@ -112,7 +119,7 @@ def _backward(chain: Chain, block: Block) -> None:
         keep = kept(block, t)
         for r in range(rows):
             m, k, posterior = mantissas[r], powers[r], splat(0.0)
-            for edge in range(links.index[r], links.index[r + 1]):
+            for edge in range(links.places[r], links.places[r + 1]):
                 offset = offset_of(chain, links, edge)
                 share = power_of_two(k + weight(chain, links, 2 * edge + 1) - neighbour(next_powers, offset))
                 move = m * weight(chain, links, 2 * edge) * share * neighbour(ratios, offset)
@@ -126,7 +133,7 @@ def _backward(chain: Chain, block: Block) -> None:
             for r in range(rows):
                 out[r] += _relative(chain, mantissas, r) * inverse
         for r in range(rows):
-            ratios[r], next_powers[r] = out[r] / predicted[r], predicted[rows + r]
+            ratios[r], next_powers[r] = out[r] * (1.0 / maximum(predicted[r], 1e-100)), predicted[rows + r]
     scale(ratios, rows, reciprocal(total(chain, block.out)))  # keeps rounding from drifting
 
 
@@ -156,7 +163,7 @@ def _split_weights(edges: Edges) -> NDArray[np.float64]:
 
 def _pack_incoming(matrix: NDArray[np.float64], across: bool) -> Packed:
     edges = list_edges(matrix.T, across)
-    return Packed(edges.index, _split_weights(edges))
+    return Packed(edges.places, _split_weights(edges))
 
 
 def _pack_outgoing(matrix: NDArray[np.float64], across: bool) -> Packed:
@@ -168,7 +175,7 @@ def _pack_outgoing(matrix: NDArray[np.float64], across: bool) -> Packed:
         counts[matrix > 0] = by_lane[edges.cells] if across else by_lane.sum(axis=1)
         return counts
 
-    return Packed(edges.index, _split_weights(edges), len(edges.weights) * LANES, unpack)
+    return Packed(edges.places, _split_weights(edges), len(edges.weights) * LANES, unpack)
 
 
 SPLIT = Route(

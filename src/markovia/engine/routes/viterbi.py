@@ -34,7 +34,7 @@ def _advance_on_edges(chain: Chain, before: Rows, scores: Rows, delta: Rows) -> 
     links = chain.incoming
     for r in range(chain.rows):
         best, source = splat(-INF), splat(0.0)
-        for edge in range(links.index[r], links.index[r + 1]):
+        for edge in range(links.places[r], links.places[r + 1]):
             offset = offset_of(chain, links, edge)
             candidate = neighbour(before, offset) + weight(chain, links, edge)
             source = where(candidate > best, lane_numbers() + offset, source)
@@ -57,10 +57,12 @@ def _forward(chain: Chain, block: Block, dense: bool) -> int:
         else:
             _advance_on_edges(chain, delta + -chain.stride, scores, delta)
         # With the best state at exactly 0, pieces that have forgotten their starts agree to the bit.
+        # Across, each step would have to wait for that, so it is put off while no precision is at stake.
         top = peak(chain, delta)
-        for r in range(rows):
-            delta[r] -= top
-        log_scale += top
+        if not chain.across or abs(first_lane(top)) > 256:
+            for r in range(rows):
+                delta[r] -= top
+            log_scale += top
         delta[-1] = log_scale
     return 1
 
@@ -111,13 +113,15 @@ def _report(chain: Chain, block: Block, form: int) -> None:
     for t in range(block.steps):
         step = block.tape + t * chain.stride
         log_scale = step[0] + block.limits[LOG_BASE]
-        best = splat(-INF)
-        for r in range(rows):
-            best = maximum(step[1 + r], best)
-            if form != LOG_TOTAL:
-                block.out[t * rows + r] = step[1 + r] + log_scale if form == LOG_TABLE else step[1 + r]
         if form == LOG_TOTAL:
+            best = splat(-INF)
+            for r in range(rows):
+                best = maximum(step[1 + r], best)
             block.out[t] = state_max(chain, best) + log_scale
+        else:
+            shift = log_scale if form == LOG_TABLE else 0.0 - peak(chain, step + 1)
+            for r in range(rows):
+                block.out[t * rows + r] = step[1 + r] + shift
 
 
 def _forward_dense(chain: Chain, block: Block) -> int:
@@ -153,7 +157,7 @@ def _pack_columns(matrix: NDArray[np.float64], _across: bool) -> Packed:
 
 def _pack_edges(matrix: NDArray[np.float64], across: bool) -> Packed:
     edges = list_edges(matrix.T, across)
-    return Packed(edges.index, _log(edges.weights).ravel())
+    return Packed(edges.places, _log(edges.weights).ravel())
 
 
 _REPORT = Kernel(_report)
