@@ -26,6 +26,10 @@ def test_a_pipe_from_sample_to_decode(markovia, weather):
     assert markovia.json("decode weather.json -", drawn)["state"] == list(weather.viterbi(values).labels)
 
 
+def test_a_sample_too_large_for_memory_is_refused(markovia, weather):
+    assert "at most 100,000,000 rows" in markovia.error("sample weather.json -n 100001 --sequences 1000")
+
+
 def test_only_a_model_that_ends_needs_no_length(markovia, weather):
     assert "--steps" in markovia.error("sample weather.json")
     emissions = mk.Categorical([[1.0, 0], [0, 1.0]])

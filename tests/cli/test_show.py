@@ -52,6 +52,21 @@ def test_a_wide_table_loses_no_digits(markovia):
     assert max(map(len, printed.splitlines())) <= 80
 
 
+def test_a_large_alphabet_shows_its_likeliest_symbols(markovia):
+    emissions = mk.Categorical([[0.005] * 100 + [0.5]], symbols=[f"w{k}" for k in range(101)])
+    mk.HMM(start=[1], transitions=[[1]], emissions=emissions).save("m.json")
+    printed = markovia("show m.json")
+    assert rows(printed)[5][:5] == ["0", "w100", "0.5000", "w0", "0.0050"]
+    assert "w50" not in printed.stdout
+
+
+def test_a_plain_chain_is_shown_and_sampled_but_not_decoded(markovia):
+    mk.MarkovChain([[0, 1], [1, 0]], start=[1, 0], state_names=[3, 7]).save("m.json")
+    assert ["3", "0", "1"] in rows(markovia("show m.json"))
+    assert markovia("sample m.json -n 3").stdout == "true_state\n3\n7\n3\n"
+    assert "plain Markov chain" in markovia.error("decode m.json -", "3 7")
+
+
 def test_names_are_neither_markup_nor_terminal_codes(markovia):
     save([[0.5, 0.5]] * 2, state_names=["[/b]:smile:", "\x1b[2J"], columns=["[red]"])
     printed = markovia("show m.json").stdout

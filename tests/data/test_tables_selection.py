@@ -59,7 +59,9 @@ def test_text_is_chosen_when_there_are_no_numbers(table_of):
         choose_columns(table_of({"date": DAYS}), numeric=None, by=None)
 
 
-@pytest.mark.parametrize("cells", [["1", "2", "oops", "1"], ["5%", "6%", "5%", "7%"]])
+@pytest.mark.parametrize(
+    "cells", [["1", "2", "oops", "1"], ["5%", "6%", "5%", "7%"], ["5-", "6-", "5-", "7"]]
+)
 def test_faulty_numbers_do_not_become_symbols(table_of, cells):
     assert holds_numbers(table_of({"r": cells}), [0])
 
@@ -105,6 +107,11 @@ def test_interleaved_sequences_are_gathered_and_errors_find_their_line(table_of)
     assert observed.values[0].tolist() == [10, 20, 30, 2, 3]
     with pytest.raises(FileError, match="line 5, column 'r': odd"), observed.locating_errors(["r"]):
         raise DataError("odd", row=3, column="r")
+
+
+def test_a_column_with_no_values_is_refused(table_of):
+    with pytest.raises(FileError, match="column 'r': every value is missing"):
+        select(table_of({"year": [1, 2], "r": ["", "NA"]}), [1], numeric=True)
 
 
 def test_every_row_names_its_sequence(table_of):

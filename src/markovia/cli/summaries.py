@@ -7,6 +7,9 @@ from markovia.cli.terminal import counted, number, print_table, probability, say
 from markovia.data.selection import Selection
 from markovia.data.tables import listing
 
+_MOST_SYMBOLS = 40  # in a table of all of them
+_TOP_SYMBOLS = 8
+
 
 def data_summary(observed: Selection) -> dict[str, Any]:
     """What was read."""
@@ -62,9 +65,22 @@ def print_model(model: mk.HMM | mk.MarkovChain) -> None:
             title, ["state", *headers], ([str(name), *row] for name, row in zip(names, rows, strict=True))
         )
 
-    spell = probability if summary.get("emissions") == "categorical" else number
+    of_symbols = summary.get("emissions") == "categorical"
     for table in summary.get("emission_tables", ()):
-        by_state(table["title"], table["headers"], (map(spell, row) for row in table["values"]))
+        title, headers, values = table["title"], table["headers"], table["values"]
+        if of_symbols and len(headers) > _MOST_SYMBOLS:
+            ranks = range(1, _TOP_SYMBOLS + 1)
+            tops = (
+                [f"{headers[k]} {probability(row[k])}" for k in (-row).argsort(kind="stable")[:_TOP_SYMBOLS]]
+                for row in values
+            )
+            by_state(
+                f"The likeliest of {len(headers):,} symbols (--json has them all)",
+                list(map(str, ranks)),
+                tops,
+            )
+        else:
+            by_state(title, headers, (map(probability if of_symbols else number, row) for row in values))
 
     moves = {f"to {name}": column for name, column in zip(names, model.transitions.T, strict=True)}
     if model.end is not None:

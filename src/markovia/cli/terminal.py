@@ -43,7 +43,7 @@ def probability(value: float) -> str:
     """Four decimals, but never a 0 or a 1 that is not one: a zero forbids, and a one traps."""
     if value in (0, 1):
         return f"{value:.0f}"
-    return f"{value:.0e}" if value < 5e-5 else ">0.9999" if value >= 0.99995 else f"{value:.4f}"
+    return f"{value:.1e}" if value < 1e-3 else ">0.9999" if value >= 0.99995 else f"{value:.4f}"
 
 
 def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -21,7 +21,7 @@ _SPREAD = 500
 FORMULA = re.compile(r"=.|[-+@](?!(?i:inf|infinity|nan)$)(?:[^\W\d]|.*[(|!])")
 
 # Wide on purpose: "$5" and "12%" mark a numeric column with a fault to report, not a column of symbols.
-_NUMBER_LIKE = re.compile(r"[-+\u2212(]?[$€£¥]?-?[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?\s?[%$€£¥)]?", re.I)
+_NUMBER_LIKE = re.compile(r"[-+\u2212(]?[$€£¥]?-?[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?\s?[-%$€£¥)]?", re.I)
 _GAPS = "'\u2019 \xa0\u2009\u202f"  # that part thousands
 _SPELLINGS = {
     mark: re.compile(

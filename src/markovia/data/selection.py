@@ -102,6 +102,8 @@ def select(
 ) -> Selection:
     """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names."""
     values = [table.numbers(column) if numeric else table.symbols(column, symbols) for column in columns]
+    if all(pd.isna(column).all() for column in values):
+        raise table.error("every value is missing", column=columns[0])
     sequence, sequence_names = _sequences(table, by)
     rows = np.argsort(sequence, kind="stable")
     notes = [] if numeric or symbols is not None else _doubtful_symbols(values[0])
