@@ -140,8 +140,8 @@ def _several(items: Sequence[Any]) -> Sequences:
     plain = all(isinstance(item, list | tuple) for item in items)
     if plain and all(v is None or isinstance(v, int | float | np.number) for item in items for v in item):
         raise DataError(
-            "a list of lists of numbers can be read in two ways: write np.array(x) for one sequence with a row "
-            "per step, or mk.Sequences(x) for several sequences"
+            "a list of lists of numbers can be read in two ways: write np.array(x) for one sequence with "
+            "a row per step, or mk.Sequences(x) for several sequences"
         )
     return Sequences(items)
 
@@ -161,7 +161,7 @@ def _single(x: Data, columns: Columns) -> Observations:
         values = np.asarray(x)
     if values.ndim not in (1, 2):
         given = f"{values.ndim} axes" if values.ndim else f"a value of type {type(x).__name__}"
-        raise DataError(f"a sequence is a string, list, Series, frame, or 1-D or 2-D array, not {given}")
+        raise DataError(f"a sequence is a string, list, Series, frame or 1-D or 2-D array, not {given}")
     return Observations(values[:, None] if values.ndim == 1 else values)
 
 

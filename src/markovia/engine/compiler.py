@@ -3,6 +3,8 @@
 import functools
 import hashlib
 import logging
+import re
+import sys
 import typing
 from collections.abc import Callable
 from contextlib import suppress
@@ -101,10 +103,10 @@ def _numba_type(hint: Any) -> Any:
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, keyed on every kernel source: by itself it misses a change to a callee's file."""
+    """Numba's cache, keyed on imported sources too: by itself it misses a change to a callee's file."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _sources_digest()
+        return super()._index_key(signature, codegen), _sources_digest(self._py_func.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         found = super().load_overload(signature, context)
@@ -126,10 +128,12 @@ def _cache_for(function: Callable[..., Any]) -> Any:
 
 
 @functools.cache
-def _sources_digest() -> str:
-    package = Path(__file__).parent.parent
-    sources = sorted(path for layer in ("engine", "emissions") for path in (package / layer).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _sources_digest(module: str) -> str:
+    """A hash of a module's source, and of all that it imports from the layers that hold kernels."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    imported = re.findall(rb"^from (markovia\.(?:engine|emissions)\.[\w.]+) import", source, re.MULTILINE)
+    digests = (_sources_digest(name.decode()).encode() for name in imported)
+    return hashlib.sha256(source + b"".join(digests)).hexdigest()
 
 
 @functools.cache

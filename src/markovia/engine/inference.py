@@ -108,10 +108,15 @@ class _Attempt(NamedTuple):
     output: Array
 
     def launch(
-        self, across: bool, pieces: NDArray[np.int64], priors: Array, *results: Array
+        self,
+        across: bool,
+        pieces: NDArray[np.int64],
+        priors: Array,
+        log_totals: Array,
+        seams: Array = NO_FLOATS,
     ) -> Statistics | None:
         how = Pass(self.route, self.request, across)
-        return launch(self.problem, how, self.batch, pieces, priors, *results, output=self.output)
+        return launch(self.problem, how, self.batch, pieces, priors, log_totals, seams, self.output)
 
     def in_pieces(self, cut: Plan, priors: Array, forward: bool) -> Totals | None:
         """None if pieces do not meet. Those on anchors have no `forward` vectors to check."""

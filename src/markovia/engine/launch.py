@@ -1,6 +1,6 @@
 """One run of the compiled sweep over a table of pieces: its tasks, its threads and its sums."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,10 +116,14 @@ def launch(
         tasks = _tasks(lengths, len(pieces), group, int(min(max(n_tasks, 2), _MOST_TASKS)))
 
     sums = np.zeros((len(tasks) - 1) * launcher.n_sums) if launcher.n_sums else NO_FLOATS
+    weights = NO_FLOATS
+    if batch.weights is not None and batch.lengths is not None:
+        weights = batch.weights[np.searchsorted(np.cumsum(batch.lengths), pieces[:, FIRST], side="right")]
     control = np.zeros(4, np.int64)
-    arguments = (
+    arguments: tuple[Any, ...] = (
         *launcher.model,
-        *(priors, batch.flat, batch.known, pieces.ravel(), tasks, log_totals, seams, sums, output, control),
+        *(priors, batch.flat, batch.known, pieces.ravel(), weights, tasks),
+        *(log_totals, seams, sums, output, control),
     )
     if cycles < threads.SMALL_JOB:
         launcher.compiled(threads.workspace(launcher.vectors), *arguments)

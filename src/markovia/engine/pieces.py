@@ -51,15 +51,20 @@ class Batch:
     It remembers the overlap that was enough, and its plans, so that repeated passes do not search again.
     """
 
-    __slots__ = ("flat", "known", "lengths", "overlap", "plans", "values")
+    __slots__ = ("flat", "known", "lengths", "overlap", "plans", "values", "weights")
 
     def __init__(
-        self, values: NDArray[Any], lengths: NDArray[np.int64] | None, known: NDArray[np.int64] = NONE_KNOWN
+        self,
+        values: NDArray[Any],
+        lengths: NDArray[np.int64] | None,
+        known: NDArray[np.int64] = NONE_KNOWN,
+        weights: NDArray[np.float64] | None = None,
     ) -> None:
         self.values = values
         self.flat = values.ravel().view(np.uint8)
         self.lengths = lengths  # None for one sequence
         self.known = known  # each row's state, or -1; empty if none is known
+        self.weights = weights  # of each sequence in the statistics; needs `lengths`
         self.overlap = min(max(len(values) // 32, 32), 256)
         self.plans: dict[tuple[Any, ...], Plan] = {}
 

@@ -93,10 +93,10 @@ def _apply_prior(job: Job, row: int, step: Rows, lane: int) -> None:
 
 
 @inline
-def _add_from_lane(job: Job, step: Rows, lane: int, values: Floats, count: int) -> None:
+def _add_from_lane(job: Job, step: Rows, lane: int, values: Floats, count: int, weight: float) -> None:
     pitch, cells = 1 if job.chain.across else LANES, as_floats(step) + lane
     for state in range(count):
-        values[state] += cells[state * pitch]
+        values[state] += weight * cells[state * pitch]
 
 
 @inline
@@ -167,7 +167,7 @@ def _note_forward(job: Job, group: Group, time: int, steps: int) -> None:
             log_total[0] = value if side == ENTRY or value == -INF else value - log_total[0]
             if job.settings.has_seams:
                 call(job.settings.report, (job.chain, step, LOG_PROBABILITIES))
-                _add_from_lane(job, job.out, lane, _seam(job, group, lane, side), job.chain.n_states)
+                _add_from_lane(job, job.out, lane, _seam(job, group, lane, side), job.chain.n_states, 1.0)
 
 
 @subroutine
@@ -178,15 +178,16 @@ def _note_backward(job: Job, group: Group, time: int, steps: int) -> None:
     starts = group.sums + job.settings.n_counts
     for lane in range(group.size):
         piece = piece_in(group, lane)
+        weight = as_floats(job.limits + WEIGHT)[lane]
         head, tail = piece[FROM] - piece[FIRST] - time, piece[TO] - piece[FIRST] - time
         if job.settings.has_seams and 0 <= head < steps:
-            _add_from_lane(job, job.out + head * rows, lane, _seam(job, group, lane, HEAD), count)
+            _add_from_lane(job, job.out + head * rows, lane, _seam(job, group, lane, HEAD), count, 1.0)
         if job.settings.has_seams and 0 <= tail < steps and piece[TO] < piece[STOP]:
-            _add_from_lane(job, job.out + tail * rows, lane, _seam(job, group, lane, TAIL), count)
+            _add_from_lane(job, job.out + tail * rows, lane, _seam(job, group, lane, TAIL), count, 1.0)
         if job.settings.n_sums and head == time == 0 and piece[PRIOR] == START:
-            _add_from_lane(job, job.out, lane, starts, n_states)
+            _add_from_lane(job, job.out, lane, starts, n_states, weight)
         if job.settings.n_sums and 0 < tail <= steps and piece[CLOSING] == END and piece[TO] == piece[STOP]:
-            _add_from_lane(job, job.out + (tail - 1) * rows, lane, starts + n_states, n_states)
+            _add_from_lane(job, job.out + (tail - 1) * rows, lane, starts + n_states, n_states, weight)
 
 
 @subroutine
@@ -209,14 +210,15 @@ def _collect(job: Job, group: Group, time: int, steps: int) -> None:
 
 
 @subroutine
-def _set_limits(job: Job, group: Group) -> None:
+def _set_limits(job: Job, group: Group, weights: Floats, weighted: bool) -> None:
     limits = as_floats(job.limits)
     for lane in range(LANES):
         piece = piece_in(group, lane)
         limits[KEEP_FROM * LANES + lane] = piece[FROM] - piece[FIRST]
         limits[KEEP_TO * LANES + lane] = piece[TO] - piece[FIRST]
         limits[LAST * LANES + lane] = piece[STOP] - 1 - piece[FIRST]
-        limits[WEIGHT * LANES + lane] = 1.0 if job.chain.across or lane < group.size else 0.0
+        weight = weights[group.first + min(lane, group.size - 1)] if weighted else 1.0
+        limits[WEIGHT * LANES + lane] = weight if job.chain.across or lane < group.size else 0.0
     job.limits[LOG_BASE] = splat(0.0)
 
 
@@ -273,6 +275,7 @@ def sweep(
     data: ByteArray,
     known: IntArray,
     pieces: IntArray,
+    weights: FloatArray,
     tasks: IntArray,
     log_totals: FloatArray,
     seams: FloatArray,
@@ -318,7 +321,7 @@ def sweep(
             count = min(size, bounds[task + 1] - first)
             group = Group(pointer(pieces), first, count, pointer(sums) + task * settings.n_sums)
             length = piece_in(group, 0)[STOP] - piece_in(group, 0)[FIRST]
-            _set_limits(job, group)
+            _set_limits(job, group, pointer(weights), len(weights) > 0)
             if not _run_forward(job, group, length):
                 return
             if settings.backward and not _run_backward(job, group, length):

@@ -14,7 +14,7 @@ from markovia.engine.compiler import Kernel, call, inline, subroutine
 from markovia.engine.elementary import INF
 from markovia.engine.job import FIRST, FROM, INVALID, MIRRORED, PIECE_COLUMNS, STOP, TO, Group, Job
 from markovia.engine.lanes import LANES, absolute, any_lane, is_nan, lane_numbers, rint, splat, where
-from markovia.engine.layout import fill
+from markovia.engine.layout import PROBABILITIES, fill
 from markovia.engine.memory import Floats, Ints, PointerType, as_floats, as_ints, fetch_add, transpose
 
 
@@ -116,8 +116,10 @@ def _write(job: Job, source: Floats, start: int, count: int) -> None:
         for k in range(count):
             as_ints(job.output)[start + k] = int(source[k])
     else:
+        # Rounding can leave a probability just above 1.
+        ceiling = 1.0 if job.settings.backward or job.settings.form == PROBABILITIES else INF
         for k in range(count):
-            job.output[start + k] = source[k]
+            job.output[start + k] = source[k] if source[k] < ceiling else ceiling
 
 
 @subroutine
