@@ -9,7 +9,7 @@ Its two kernels work in lanes, on `x[step][feature]`, and are told whether any v
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -20,11 +20,13 @@ from markovia.data.documents import Storable
 from markovia.data.encoding import as_numbers
 from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
+from markovia.emissions import direct
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.job import N_FEATURES, N_STATES, PARAMETERS
 from markovia.engine.memory import Floats
 from markovia.engine.problem import Scorer
-from markovia.errors import DataError
+from markovia.errors import DataError, ModelError
+from markovia.priors import Parameter, Prior, Rules, log_prior
 
 LARGEST = 1e150  # leaves room to square a value
 NO_WEIGHT = 1e-250  # a state with less keeps its parameters
@@ -79,12 +81,27 @@ class Emissions(Storable):
         """(T, D) observations."""
 
     @abstractmethod
-    def maximise(self, sums: Array, floors: Any) -> Self:
-        """The M-step, from what `collect` summed and what `floors` found."""
+    def parameters(self) -> dict[str, Parameter]:
+        """What fitting estimates, by the constructor's names. The first axis is the state."""
 
-    @property
     @abstractmethod
-    def n_parameters(self) -> int: ...
+    def maximise(self, sums: Array, rules: Rules) -> Self:
+        """The M-step, from what `collect` summed. What is not frozen is maximised given what is."""
+
+    @abstractmethod
+    def slopes(self, sums: Array) -> dict[str, Array]:
+        """The gradient of the expected log-score, and so of the log-likelihood, shaped like `parameters()`.
+
+        Each entry is varied alone, as if no constraint tied it to another.
+        """
+
+    @abstractmethod
+    def mean(self) -> Array:
+        """(N, D) expected observations."""
+
+    @abstractmethod
+    def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
+        """P(X < x) and P(X <= x) for encoded values, each (T, N, D), by column. A gap gives NaN."""
 
     @abstractmethod
     def locations(self) -> Array:
@@ -96,6 +113,29 @@ class Emissions(Storable):
 
     @abstractmethod
     def tables(self, columns: Sequence[Hashable] | None = None) -> list[Table]: ...
+
+    def with_parameters(self, values: Mapping[str, Array]) -> Self:
+        """A copy with some or all of `parameters()` changed."""
+        return self.replace(**values)
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(parameter.count() for parameter in self.parameters().values())
+
+    def log_prior(self, priors: Mapping[str, Prior]) -> float:
+        return log_prior(self.parameters(), priors) if priors else 0.0
+
+    def log_scores(self, values: NDArray[Any]) -> Array:
+        """(T, N) log-densities of encoded values, which must be inside the support."""
+        return direct.log_scores(self.scorer(False), values)
+
+    def impute(self, values: NDArray[Any], state_probs: Array) -> Array:
+        """Encoded values with each gap filled by its expectation."""
+        return np.where(np.isnan(values), state_probs @ self.mean(), values)
+
+    def decode(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Encoded values, with the columns last, as the user writes them."""
+        return values
 
     def floors(self, values: NDArray[Any]) -> Any:
         """Limits on the parameters that follow from the data, found once for a whole fit."""
@@ -187,6 +227,24 @@ class Family(ABC):
     @abstractmethod
     def blank(self, observations: Observations, n_states: int) -> Emissions:
         """Emissions whose states are all alike, and under which all of these data are possible."""
+
+
+def as_family(name: str, given: object) -> Family:
+    """A family, given as such or by its name."""
+    from markovia.emissions.registry import FAMILIES  # which imports every family, and so this module
+
+    if isinstance(given, Family):
+        return given
+    if not isinstance(given, str) or given not in FAMILIES:
+        shown = repr(given) if isinstance(given, str) else f"a {type(given).__name__}"
+        raise ModelError(f"{name} is {shown}, but must be one of {', '.join(FAMILIES)}, or a .family(...)")
+    return FAMILIES[given].family()
+
+
+def require_emissions(name: str, given: object) -> Emissions:
+    if not isinstance(given, Emissions):
+        raise ModelError(f"{name} must be emissions, such as mk.Gaussian(...), not {type(given).__name__}")
+    return given
 
 
 @inline

@@ -1,6 +1,7 @@
 """Symbols from a finite alphabet."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import numbers
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovia.data.encoding import Alphabet, as_numbers, symbols_in
-from markovia.data.parameters import Array, distinct, distributions, normalised
+from markovia.data.parameters import Array, distinct, distributions
 from markovia.data.sequences import Observations
 from markovia.emissions.base import Emissions, Family, Program, Support, Table, choose, logs, unpack
 from markovia.engine.compiler import Kernel
 from markovia.engine.lanes import LANES, minimum
 from markovia.engine.memory import Floats, Rows, as_floats, gather
 from markovia.errors import DataError
+from markovia.priors import Dirichlet, Parameter, Rules, best_rows, row_slopes
 
 
 # Parameters: the number of symbols K, then log-probabilities [symbol][state]. A missing value is symbol K.
@@ -86,8 +88,46 @@ class Categorical(Emissions):
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
         return self._alphabet.decode(choose(self.probs, states, rng))[:, None]
 
-    def maximise(self, sums: Array, floors: None) -> Self:
-        return self._with(normalised(sums.reshape(-1, self.n_states)[:-1].T, self.probs))
+    def parameters(self) -> dict[str, Parameter]:
+        return {"probs": Parameter(self.probs, "simplex", prior=Dirichlet)}
+
+    def with_parameters(self, values: Mapping[str, Array]) -> Self:
+        return self._with(values.get("probs", self.probs))
+
+    def _counts(self, sums: Array) -> Array:
+        return sums.reshape(-1, self.n_states)[:-1].T
+
+    def maximise(self, sums: Array, rules: Rules) -> Self:
+        frozen, prior = rules.frozen.get("probs"), rules.prior("probs", Dirichlet)
+        return self._with(best_rows(self._counts(sums), self.probs, frozen, prior))
+
+    def slopes(self, sums: Array) -> dict[str, Array]:
+        return {"probs": row_slopes(self._counts(sums), self.probs)}
+
+    def mean(self) -> Array:
+        """Of the symbols if they are all numbers, and otherwise of their positions."""
+        symbols = self._alphabet.symbols
+        if all(isinstance(symbol, numbers.Real) for symbol in symbols):
+            return self.probs @ np.array(symbols, np.float64)[:, None]
+        return self.locations()
+
+    def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
+        steps = np.vstack([np.zeros(self.n_states), np.minimum(self.probs.cumsum(axis=1).T, 1.0)])
+        gaps, codes = np.isnan(values)[:, :, None], np.nan_to_num(values[:, 0]).astype(np.intp)
+        return np.where(gaps, np.nan, steps[codes, :, None]), np.where(
+            gaps, np.nan, steps[codes + 1, :, None]
+        )
+
+    def impute(self, values: NDArray[Any], state_probs: Array) -> Array:
+        """Symbols have no average, so a gap gets the likeliest."""
+        filled, gaps = values.astype(np.float64), np.isnan(values[:, 0])
+        filled[gaps, 0] = (state_probs[gaps] @ self.probs).argmax(axis=1)
+        return filled
+
+    def decode(self, values: NDArray[Any]) -> NDArray[Any]:
+        gaps = np.isnan(values)
+        symbols = self._alphabet.decode(np.where(gaps, 0, values).astype(np.int64))
+        return np.where(gaps, np.array(None), symbols) if gaps.any() else symbols
 
     def reordered(self, order: NDArray[np.intp]) -> Self:
         return self._with(self.probs[order])
@@ -96,10 +136,6 @@ class Categorical(Emissions):
         changed = type(self)(probs)
         changed._set(symbols=self.symbols)  # checking a large alphabet again would cost more than an EM step
         return changed
-
-    @property
-    def n_parameters(self) -> int:
-        return int(np.count_nonzero(self.probs)) - self.n_states
 
     def locations(self) -> Array:
         return self.probs @ np.arange(self.probs.shape[1])[:, None]

@@ -47,6 +47,12 @@ def correlations_of(covariances: Array) -> Array:
     return covariances / spreads[..., :, None] / spreads[..., None, :]
 
 
+def inverses(matrices: Array) -> Array:
+    """Of positive definite matrices, by way of their correlations, so that units cost no digits."""
+    spreads = np.sqrt(diagonals(matrices))
+    return np.linalg.inv(correlations_of(matrices)) / spreads[..., :, None] / spreads[..., None, :]
+
+
 def variance_floors(values: NDArray[Any]) -> Array:
     """For each column, the square of a hundredth of the spacing between its closest distinct values.
 

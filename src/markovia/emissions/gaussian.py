@@ -12,7 +12,7 @@ from markovia.data.encoding import as_numbers
 from markovia.data.parameters import Array, finite_array, require
 from markovia.data.sequences import Observations
 from markovia.emissions import covariances as spreads
-from markovia.emissions import gaussian_diagonal, gaussian_full
+from markovia.emissions import gaussian_diagonal, gaussian_estimates, gaussian_full
 from markovia.emissions.base import (
     LARGEST,
     Emissions,
@@ -24,7 +24,9 @@ from markovia.emissions.base import (
     headers,
     rows_by_state,
 )
+from markovia.emissions.gaussian_estimates import Moments
 from markovia.errors import ModelError
+from markovia.priors import InverseGamma, InverseWishart, Normal, Parameter, Rules
 
 Form = Literal["diagonal", "spherical", "full", "tied"]
 REALS = Support(-LARGEST, LARGEST, False, "{} is too large: values must lie within 1e150 of zero")
@@ -96,15 +98,26 @@ class Gaussian(Emissions):
         matrices.setflags(write=False)
         return matrices
 
+    @property
+    def _spread_name(self) -> str:
+        return "covariances" if self._is_full else "variances"
+
     def arguments(self) -> dict[str, Any]:
-        return {
-            "form": self.form,
-            "means": self.means,
-            "covariances" if self._is_full else "variances": self._spread,
-        }
+        return {"form": self.form, "means": self.means, self._spread_name: self._spread}
 
     def _with(self, means: Array, spread: Array) -> Self:
-        return self.replace(means=means, **{"covariances" if self._is_full else "variances": spread})
+        return self.replace(means=means, **{self._spread_name: spread})
+
+    @property
+    def _spread_parameter(self) -> Parameter:
+        shared = {"tied": (0,), "spherical": (1,)}.get(self.form, ())
+        if self._is_full:
+            return Parameter(self._spread, "covariance", shared, InverseWishart)
+        return Parameter(self._spread, "positive", shared, InverseGamma)
+
+    def parameters(self) -> dict[str, Parameter]:
+        means = Parameter(self.means, "real", prior=Normal)
+        return {"means": means, self._spread_name: self._spread_parameter}
 
     def supports(self) -> list[Support]:
         return [REALS] * self.n_features
@@ -122,18 +135,14 @@ class Gaussian(Emissions):
                 noise[rows] = noise[rows] @ factors[state].T
         return self.means[states] + noise * np.sqrt(self.variances)[states]
 
-    def _moments(self, sums: Array) -> tuple[Array, Array, Array]:
-        """The weights, the new means less the centres, and the weighted scatter about the new means."""
+    def _moments(self, sums: Array) -> Moments:
         if self._is_full:
             weights, first, second = gaussian_full.moments(sums, self.n_states, self.n_features)
         else:
             weights, first, second = gaussian_diagonal.moments(sums, self.n_states)
         shifts = averages(first, weights, self.means - self._centres)
-        return (
-            weights,
-            shifts,
-            second - (first[:, :, None] * shifts[:, None, :] if self._is_full else first * shifts),
-        )
+        explained = first[:, :, None] * shifts[:, None, :] if self._is_full else first * shifts
+        return Moments(weights, shifts, second - explained)
 
     def recentred(self, sums: Array) -> Self | None:
         weights, shifts, scatter = self._moments(sums)
@@ -143,16 +152,46 @@ class Gaussian(Emissions):
         twin._set(_centres=self._centres + shifts)
         return twin
 
-    def maximise(self, sums: Array, floors: Array) -> Self:
-        weights, shifts, scatter = self._moments(sums)
-        if self._is_full:
-            weights = weights[:, :, None]
-        if self.form in ("tied", "spherical"):
-            axis = 0 if self.form == "tied" else 1
-            weights, scatter = weights.sum(axis, keepdims=True), scatter.sum(axis, keepdims=True)
-        spread = averages(scatter, weights, self._spread)
-        spread = spreads.floored(spread, floors) if self._is_full else np.maximum(spread, floors)
-        return self._with(self._centres + shifts, spread)
+    def maximise(self, sums: Array, rules: Rules) -> Self:
+        weights, shifts, scatter = moments = self._moments(sums)
+        if "means" in rules.frozen or "means" in rules.priors:
+            gaps = self._centres - self.means + shifts
+            steps = gaussian_estimates.mean_steps(moments, gaps, self.means, self._spread, rules)
+            means, (weights, scatter) = self.means + steps, moments.about(gaps - steps)
+        else:
+            means, weights = self._centres + shifts, weights[:, :, None] if self._is_full else weights
+        spread = gaussian_estimates.best_spread(
+            weights, scatter, self._spread_name, self._spread_parameter, rules
+        )
+        return self._with(means, spread)
+
+    def slopes(self, sums: Array) -> dict[str, Array]:
+        moments = self._moments(sums)
+        gaps = self._centres - self.means + moments.shifts
+        in_means, in_spread = gaussian_estimates.slopes(moments, gaps, self._spread)
+        return {"means": in_means, self._spread_name: in_spread}
+
+    def mean(self) -> Array:
+        return self.means
+
+    def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
+        from scipy.special import ndtr
+
+        below = ndtr((values[:, None, :] - self.means) / np.sqrt(self.variances))
+        return below, below
+
+    def impute(self, values: NDArray[Any], state_probs: Array) -> Array:
+        filled, gaps = super().impute(values, state_probs), np.isnan(values)
+        partial = np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1))
+        if not (self._is_full and len(partial)):
+            return filled
+        patterns, kinds = np.unique(gaps[partial], axis=0, return_inverse=True)
+        for kind, members in rows_by_state(kinds.ravel()):  # regress each pattern's gaps on what it has
+            rows, absent, seen = partial[members], patterns[kind], ~patterns[kind]
+            gains = self._spread[:, absent][:, :, seen] @ spreads.inverses(self._spread[:, seen][:, :, seen])
+            surprises = (values[rows][:, None, seen] - self.means[:, seen]) * state_probs[rows, :, None]
+            filled[np.ix_(rows, absent)] += np.einsum("ias,tis->ta", gains, surprises)
+        return filled
 
     def floors(self, values: NDArray[Any]) -> Array:
         floors = spreads.variance_floors(values)
@@ -164,12 +203,6 @@ class Gaussian(Emissions):
             eigenvalues = np.linalg.eigvalsh(spreads.correlations_of(self._spread))
             counts += (eigenvalues <= spreads.SMALLEST_EIGENVALUE * 1.1).sum(axis=1)
         return counts
-
-    @property
-    def n_parameters(self) -> int:
-        d = self.n_features
-        each = 1 if self.form == "spherical" else d * (d + 1) // 2 if self._is_full else d
-        return self.means.size + each * (1 if self.form == "tied" else self.n_states)
 
     def locations(self) -> Array:
         return np.column_stack([self.means, self.variances])

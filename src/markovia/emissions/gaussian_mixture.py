@@ -1,19 +1,16 @@
 """Each state as a mixture of Gaussians."""
 
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from markovia.data.parameters import Array, distributions, require_shape, whole_number
-from markovia.data.sequences import Observations
+from markovia.data.parameters import Array, distributions, require_shape
 from markovia.emissions.base import Family
 from markovia.emissions.gaussian import Form, Gaussian, GaussianFamily, checked_parameters
-from markovia.emissions.mixture import MixtureEmissions
+from markovia.emissions.mixture import Mixture, MixtureFamily
 
 
-class GaussianMixture(MixtureEmissions):
+class GaussianMixture(Mixture):
     """`weights[i, m]` and `means[i, m, d]`, with `variances[i, m, d]` or `covariances[i, m, d, e]`.
 
     `form` is as for `Gaussian`; "tied" holds over every component of every state.
@@ -21,6 +18,7 @@ class GaussianMixture(MixtureEmissions):
 
     kind = "gaussian_mixture"
     components: Gaussian
+    _prefix = ""
 
     def __init__(
         self,
@@ -38,12 +36,9 @@ class GaussianMixture(MixtureEmissions):
         self._set_parts(weights, Gaussian(means.reshape(weights.size, -1), form=form, **flat))
 
     @staticmethod
-    def family(*, n_components: int = 2, form: Form = "diagonal") -> Family:
+    def family(*, n_components: int = 2, form: Form = "diagonal") -> Family:  # type: ignore[override]
         """For `fit`."""
-        return _Family(whole_number("n_components", n_components, 1), GaussianFamily(form))
-
-    def _by_state(self, values: Array) -> Array:
-        return values.reshape(*self.weights.shape, *values.shape[1:])
+        return MixtureFamily(GaussianMixture, GaussianFamily(form), n_components)
 
     @property
     def means(self) -> Array:
@@ -63,13 +58,3 @@ class GaussianMixture(MixtureEmissions):
 
     def arguments(self) -> dict[str, Any]:
         return {"weights": self.weights} | {name: getattr(self, name) for name in self.components.arguments()}
-
-
-@dataclass(frozen=True)
-class _Family(Family):
-    n_components: int
-    components: GaussianFamily
-
-    def blank(self, observations: Observations, n_states: int) -> GaussianMixture:
-        weights = np.full((n_states, self.n_components), 1 / self.n_components)
-        return GaussianMixture.of(weights, self.components.blank(observations, weights.size))

@@ -1,22 +1,52 @@
 """Each state as a weighted mixture of components, whose own family does the scoring."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from markovia.data.parameters import Array, normalised
-from markovia.emissions.base import Emissions, Labels, Program, Support, Table, choose, logs
+from markovia.data.parameters import Array, distributions, whole_number
+from markovia.data.sequences import Observations
+from markovia.emissions.base import (
+    Emissions,
+    Family,
+    Labels,
+    Program,
+    Support,
+    Table,
+    as_family,
+    choose,
+    logs,
+    require_emissions,
+)
 from markovia.emissions.mixture_kernels import KERNELS
+from markovia.errors import ModelError
+from markovia.priors import Dirichlet, Parameter, Rules, best_rows, row_slopes, under
 
 
-class MixtureEmissions(Emissions):
+class Mixture(Emissions):
     """Component m of state i has the weight `weights[i, m]`, and is state i * M + m of `components`."""
 
+    kind = "mixture"
     weights: Array
     components: Emissions
+    _prefix = "components."  # of the names of their parameters
+
+    def __init__(self, weights: ArrayLike, components: Emissions) -> None:
+        weights = distributions("weights", weights, 2)
+        if require_emissions("components", components).n_states != weights.size:
+            raise ModelError(
+                f"components has {components.n_states} states, but needs {weights.size}: "
+                "one for each entry of weights, row by row"
+            )
+        self._set_parts(weights, components)
+
+    @staticmethod
+    def family(components: str | Family = "gaussian", *, n_components: int = 2) -> Family:
+        """For `fit`."""
+        return MixtureFamily(Mixture, as_family("components", components), n_components)
 
     def _set_parts(self, weights: Array, components: Emissions) -> None:
         self._set(
@@ -30,8 +60,38 @@ class MixtureEmissions(Emissions):
         mixture._set_parts(weights, components)
         return mixture
 
-    @abstractmethod
-    def arguments(self) -> dict[str, Any]: ...
+    def arguments(self) -> dict[str, Any]:
+        return {"weights": self.weights, "components": self.components}
+
+    def _by_state(self, values: Array) -> Array:
+        return values.reshape(*self.weights.shape, *values.shape[1:])
+
+    def _by_component(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.reshape(self.weights.size, *values.shape[2:])
+
+    def parameters(self) -> dict[str, Parameter]:
+        found = {"weights": Parameter(self.weights, "simplex", prior=Dirichlet)}
+        for name, inner in self.components.parameters().items():
+            shared = (0,) * (0 in inner.shared) + tuple(axis + 1 for axis in inner.shared)
+            found[self._prefix + name] = inner._replace(values=self._by_state(inner.values), shared=shared)
+        return found
+
+    def _inner(self, named: Mapping[str, Any]) -> dict[str, Any]:
+        return under(self._prefix, {name: value for name, value in named.items() if name != "weights"})
+
+    def with_parameters(self, values: Mapping[str, Array]) -> Self:
+        inner = {name: self._by_component(value) for name, value in self._inner(values).items()}
+        weights = distributions("weights", values.get("weights", self.weights), 2)
+        return self.of(weights, self.components.with_parameters(inner))
+
+    def encode(self, observations: Observations) -> NDArray[Any]:
+        return self.components.encode(observations)
+
+    def decode(self, values: NDArray[Any]) -> NDArray[Any]:
+        return self.components.decode(values)
+
+    def check(self, observations: Observations, values: NDArray[Any]) -> None:
+        self.components.check(observations, values)
 
     def supports(self) -> list[Support]:
         return self.components.supports()
@@ -50,9 +110,49 @@ class MixtureEmissions(Emissions):
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
         return self.components.sample(states * self.weights.shape[1] + choose(self.weights, states, rng), rng)
 
-    def maximise(self, sums: Array, floors: Any) -> Self:
-        weights = normalised(sums[: self.weights.size].reshape(self.weights.shape), self.weights)
-        return self.of(weights, self.components.maximise(sums[self.weights.size :], floors))
+    def _split(self, sums: Array) -> tuple[Array, Array]:
+        return sums[: self.weights.size].reshape(self.weights.shape), sums[self.weights.size :]
+
+    def maximise(self, sums: Array, rules: Rules) -> Self:
+        counts, inner = self._split(sums)
+        weights = best_rows(
+            counts, self.weights, rules.frozen.get("weights"), rules.prior("weights", Dirichlet)
+        )
+        frozen = {name: self._by_component(mask) for name, mask in self._inner(rules.frozen).items()}
+        priors = {
+            name: prior.merged(self.parameters()[self._prefix + name].values.shape)
+            for name, prior in self._inner(rules.priors).items()
+        }
+        return self.of(weights, self.components.maximise(inner, Rules(rules.floors, frozen, priors)))
+
+    def slopes(self, sums: Array) -> dict[str, Array]:
+        counts, inner = self._split(sums)
+        return {"weights": row_slopes(counts, self.weights)} | {
+            self._prefix + name: self._by_state(slope)
+            for name, slope in self.components.slopes(inner).items()
+        }
+
+    def _averaged(self, values: Array) -> Array:
+        """Over each state's components, which are on the last axis but one."""
+        split = values.reshape(*values.shape[:-2], *self.weights.shape, -1)
+        return np.einsum("im,...imd->...id", self.weights, split)
+
+    def mean(self) -> Array:
+        return self._averaged(self.components.mean())
+
+    def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
+        below, up_to = (np.minimum(self._averaged(side), 1.0) for side in self.components.cdf(values))
+        return below, up_to
+
+    def impute(self, values: NDArray[Any], state_probs: Array) -> Array:
+        filled, rows = values.astype(np.float64), np.isnan(values).any(axis=1)
+        if rows.any():  # the rest of a row says which component it came from
+            scores = self.components.log_scores(values[rows]).reshape(-1, *self.weights.shape)
+            scores = np.maximum(scores + logs(self.weights), -1e300)
+            shares = np.exp(scores - scores.max(axis=2, keepdims=True))
+            shares *= state_probs[rows, :, None] / shares.sum(axis=2, keepdims=True)
+            filled[rows] = self.components.impute(values[rows], shares.reshape(len(shares), -1))
+        return filled
 
     def recentred(self, sums: Array) -> Self | None:
         components = self.components.recentred(sums[self.weights.size :])
@@ -79,14 +179,8 @@ class MixtureEmissions(Emissions):
             self.weights, self.components.guessed(divide(labels, self.weights.shape[1]), estimate, divide)
         )
 
-    @property
-    def n_parameters(self) -> int:
-        return int(np.count_nonzero(self.weights)) - self.n_states + self.components.n_parameters
-
     def locations(self) -> Array:
-        return np.einsum(
-            "im,imk->ik", self.weights, self.components.locations().reshape(*self.weights.shape, -1)
-        )
+        return self._averaged(self.components.locations())
 
     def reordered(self, order: NDArray[np.intp]) -> Self:
         inner = np.arange(self.weights.size).reshape(self.weights.shape)[order].ravel()
@@ -102,3 +196,17 @@ class MixtureEmissions(Emissions):
                 for table in self.components.tables(columns)
             ),
         ]
+
+
+@dataclass(frozen=True)
+class MixtureFamily(Family):
+    mixture: type[Mixture]
+    components: Family
+    n_components: int
+
+    def __post_init__(self) -> None:
+        whole_number("n_components", self.n_components, 1)
+
+    def blank(self, observations: Observations, n_states: int) -> Mixture:
+        weights = np.full((n_states, self.n_components), 1 / self.n_components)
+        return self.mixture.of(weights, self.components.blank(observations, weights.size))

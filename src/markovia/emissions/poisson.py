@@ -24,6 +24,7 @@ from markovia.engine.compiler import Kernel, inline
 from markovia.engine.elementary import log_gamma
 from markovia.engine.lanes import Vector, any_lane, is_nan, lane_sum, maximum, splat, where
 from markovia.engine.memory import Floats, Rows, gather
+from markovia.priors import Gamma, Parameter, Rules, row_slopes
 
 _TABULATED = 1024
 LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(_TABULATED)])
@@ -111,13 +112,29 @@ class Poisson(Emissions):
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
         return rng.poisson(self.rates[states])
 
-    def maximise(self, sums: Array, floors: None) -> Self:
-        exposures, totals = sums.reshape(self.n_states, -1, 2).transpose(2, 0, 1)
-        return type(self)(averages(totals, exposures, self.rates))
+    def parameters(self) -> dict[str, Parameter]:
+        return {"rates": Parameter(self.rates, "positive", prior=Gamma)}
 
-    @property
-    def n_parameters(self) -> int:
-        return int(np.count_nonzero(self.rates))
+    def maximise(self, sums: Array, rules: Rules) -> Self:
+        exposures, totals = sums.reshape(self.n_states, -1, 2).transpose(2, 0, 1)
+        if prior := rules.prior("rates", Gamma):
+            shape, rate = prior.over(self.rates.shape)
+            exposures, totals = exposures + rate, totals + (shape - 1) * (self.rates > 0)
+        return type(self)(rules.keep("rates", self.rates, averages(totals, exposures, self.rates)))
+
+    def slopes(self, sums: Array) -> dict[str, Array]:
+        exposures, totals = sums.reshape(self.n_states, -1, 2).transpose(2, 0, 1)
+        return {"rates": row_slopes(totals, self.rates) - exposures}
+
+    def mean(self) -> Array:
+        return self.rates
+
+    def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
+        from scipy.special import pdtr
+
+        counts = values[:, None, :].astype(np.float64)
+        below = np.where(counts == 0, 0.0, pdtr(np.maximum(counts - 1, 0), self.rates))
+        return below, pdtr(counts, self.rates)
 
     def locations(self) -> Array:
         return self.rates

@@ -8,6 +8,7 @@ from markovia.emissions.base import Emissions
 from markovia.engine import inference
 from markovia.engine.launch import Statistics
 from markovia.models.dataset import Dataset, problem_of
+from markovia.priors import Rules
 
 
 def expect(data: Dataset, chain: MarkovChain, emissions: Emissions) -> tuple[float, Statistics]:
@@ -49,7 +50,7 @@ class Climb:
         if precise is not None:
             self.emissions, self.statistics = precise, expect(self._data, self.chain, precise)[1]
         self.chain = self.chain.maximise(self.statistics)
-        self.emissions = self.emissions.maximise(self.statistics.emissions, self._floors)
+        self.emissions = self.emissions.maximise(self.statistics.emissions, Rules(self._floors))
         if self.n_iter + 1 < self._max_iter:
             log_likelihood, self.statistics = expect(self._data, self.chain, self.emissions)
         else:

@@ -14,6 +14,7 @@ from markovia.engine import inference
 from markovia.engine.pieces import Batch
 from markovia.learn import clustering
 from markovia.models.dataset import problem_of
+from markovia.priors import Rules
 
 _MOST_ROWS = 50_000
 _WINDOW = 500
@@ -69,7 +70,7 @@ class Starts:
         if self._pooled is None:
             self._pooled = _sums(blank, self._batch) / len(self._batch.values)
         sums = _sums(blank, Batch(values, None, np.ascontiguousarray(labels, np.int64)))
-        return blank.maximise(sums + doubt * len(values) * self._pooled, self._floors)
+        return blank.maximise(sums + doubt * len(values) * self._pooled, Rules(self._floors))
 
     def _chain_from(self, labels: Labels) -> MarkovChain:
         uniform = uniform_chain(self._blank.n_states)
