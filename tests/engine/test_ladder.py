@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import markovia as mk
 from markovia.data.sequences import observe
-from markovia.engine import geometry, inference, launch
+from markovia.engine import anchors, geometry, inference, launch
 from markovia.learn.em import expect
 from markovia.models.dataset import Dataset
 from tests import reference
@@ -81,7 +81,8 @@ def test_extreme_models(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_long_extreme_models(seed):
+def test_long_extreme_models(monkeypatch, seed):
+    monkeypatch.setattr(anchors, "_WORTH_MULTIPLYING", 0)
     hmm, x = extreme_case(np.random.default_rng(100 + seed), 6, 9000)
     assert_matches_reference(hmm, x, [len(x)], atol=1e-8)
 
@@ -113,9 +114,13 @@ def test_a_long_sequence_is_cut_into_lanes(sweeps):
 
 
 @pytest.mark.parametrize("shape", ["left-to-right", "triangular", "periodic", "blocks"])
-@pytest.mark.parametrize(("n", "family"), [(2, "categorical"), (5, "full"), (19, "poisson")])
+@pytest.mark.parametrize(("n", "family"), [(2, "categorical"), (4, "full"), (19, "poisson")])
 @pytest.mark.parametrize("lengths", [[4501], [40, 4200, 3, 5001, 700]])
-def test_chains_that_never_forget_run_between_anchors(sweeps, shape, n, family, lengths):
+@pytest.mark.parametrize("worth_multiplying", [0, np.inf])
+def test_chains_that_never_forget_run_between_anchors(
+    monkeypatch, sweeps, shape, n, family, lengths, worth_multiplying
+):
+    monkeypatch.setattr(anchors, "_WORTH_MULTIPLYING", worth_multiplying)
     rng = np.random.default_rng(n)
     hmm = random_hmm(rng, n, family, shape, apart=0.5)
     hmm = hmm.replace(transitions=hmm.transitions * 0.999, end=np.full(n, 0.001))
@@ -135,8 +140,9 @@ def test_pieces_that_do_not_meet_are_run_again(sweeps):
     emissions = mk.Gaussian([0, 0.15], variances=[1, 1])
     hmm = mk.HMM(transitions=[[0.9999, 0.0001], [0.0001, 0.9999]], emissions=emissions)
     x = hmm.sample(20_000, seed=0).observations
-    hmm.log_likelihood(x)
+    hmm.log_likelihood(x[:8000])  # too short to be probed first
     assert len(sweeps) > 1
+    assert_matches_reference(hmm, x[:8000], [8000])
     assert_matches_reference(hmm, x, [20_000])
 
 

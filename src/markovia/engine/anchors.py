@@ -2,12 +2,14 @@
 
 Left-to-right, periodic and block-diagonal chains are like that. One thread sweeps a sequence forward and
 another backward, and each leaves its vector at every cut. Pieces that begin and end on these anchors need no
-overlap, so the heavier work of smoothing, counting and decoding still runs in lanes.
+overlap, so the heavier work of smoothing, counting and decoding still runs in lanes. Small chains get the
+same anchors more quickly from `products`.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovia.engine import products
 from markovia.engine.job import (
     ANCHORS,
     CLOSING,
@@ -31,6 +33,8 @@ from markovia.engine.pieces import Batch, Plan
 from markovia.engine.problem import Problem
 from markovia.engine.routes.route import Route
 from markovia.engine.routes.viterbi import VITERBI_DENSE
+
+_WORTH_MULTIPLYING = 16_000  # rows
 
 
 def _anchor_of(leg: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -65,26 +69,62 @@ def _sweep(
     return priors, log_totals
 
 
-def anchor(problem: Problem, route: Route, batch: Batch, cut: Plan) -> tuple[Plan, NDArray[np.float64]]:
+def _products_pay(problem: Problem, route: Route, request: Request, batch: Batch) -> bool:
+    """A pair of states costs about a fifteenth of a sweep from both ends to the middle."""
+    if problem.n_states > LANES or len(batch.known) or len(batch.values) < _WORTH_MULTIPLYING:
+        return False
+    most = 15 * (2 if request.backward else 1) * (2 if route.decodes else 1)
+    return len(products.reachable_pairs(problem)[0]) <= most
+
+
+def anchor(
+    problem: Problem, route: Route, request: Request, batch: Batch, cut: Plan
+) -> tuple[Plan, NDArray[np.float64]]:
     """Anchor a plan whose pieces overlap by one row on either side. Also returns the table of priors."""
     pieces = cut.in_input_order(cut.pieces)
     early, late = pieces[:, FIRST] < pieces[:, FROM], pieces[:, STOP] > pieces[:, TO]
     forward, backward = np.flatnonzero(late), np.flatnonzero(early)[::-1]
-    order = np.concatenate([forward, backward])
-    mirrored, opens = (
-        np.arange(len(order)) >= len(forward),
-        np.concatenate([~early[forward], ~late[backward]]),
-    )
-    priors, _ = _sweep(problem, route, batch, pieces[order][:, [FROM, TO]], mirrored, opens)
-    anchors = _anchor_of(np.arange(len(order)))
+    legs = np.concatenate([forward, backward])
+    mirrored = np.arange(len(legs)) >= len(forward)
+    if _products_pay(problem, route, request, batch):
+        parts = np.flatnonzero(early | late)
+        matrices = products.transfer_matrices(problem, route.decodes, batch, pieces[parts][:, [FROM, TO]])
+        exits = np.zeros((2, len(pieces), problem.n_states))
+        for own in np.split(np.arange(len(parts)), np.flatnonzero(~early[parts])[1:]):
+            for way in (0, 1):
+                exits[way, parts[own]] = products.multiply_out(
+                    problem, matrices[own], route.decodes, bool(way)
+                )[0]
+        priors = np.concatenate([problem.priors, exits[mirrored * 1, legs].ravel()])
+        anchors = ANCHORS + np.arange(len(legs))
+    else:
+        opens = np.concatenate([~early[forward], ~late[backward]])
+        priors, _ = _sweep(problem, route, batch, pieces[legs][:, [FROM, TO]], mirrored, opens)
+        anchors = _anchor_of(np.arange(len(legs)))
     pieces[forward + 1, PRIOR], pieces[backward - 1, CLOSING] = anchors[~mirrored], anchors[mirrored]
     return cut._replace(pieces=pieces[cut.order]), priors
 
 
-def meet_halfway(
+def long_totals(
+    problem: Problem, route: Route, request: Request, batch: Batch, pieces: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """The log-totals of whole sequences."""
+    if not _products_pay(problem, route, request, batch):
+        return _meet_halfway(problem, route, batch, pieces)
+    log_totals = np.empty(len(pieces))
+    for k, (first, stop) in enumerate(pieces[:, [FIRST, STOP]].tolist()):
+        cuts = np.linspace(first, stop, LANES * max(2, (stop - first) >> 16) + 1).astype(np.int64)
+        matrices = products.transfer_matrices(
+            problem, route.decodes, batch, np.column_stack([cuts[:-1], cuts[1:]])
+        )
+        log_totals[k] = products.multiply_out(problem, matrices, route.decodes, mirrored=False)[1]
+    return log_totals
+
+
+def _meet_halfway(
     problem: Problem, route: Route, batch: Batch, pieces: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """The log-totals of whole sequences, each swept from both ends."""
+    """Sweep each sequence from both ends to its middle."""
     count, middles = len(pieces), (pieces[:, FIRST] + pieces[:, STOP]) // 2
     halves = np.column_stack([pieces[:, FIRST], middles, middles, pieces[:, STOP]]).reshape(-1, 2)
     legs = np.arange(2 * count)

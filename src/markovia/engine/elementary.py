@@ -1,48 +1,55 @@
-"""Elementary functions of vectors, good to a few units in the last place. Numba has only scalar ones."""
+"""Elementary functions of vectors, as precise as their arguments. Numba has only scalar ones."""
 
 import math
 
 from markovia.engine.compiler import inline
-from markovia.engine.lanes import Vector, exponent, mantissa, maximum, minimum, power_of_two, rint, where
+from markovia.engine.lanes import Vector, exponent, mantissa, maximum, power_of_two, rint, where
+from markovia.engine.memory import Rows, as_pairs
 
 INF = math.inf
 LN2 = math.log(2)
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
 
-# ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
-_LN2_HIGH = 0.693145751953125
-_LN2_LOW = 1.4286068203094173e-06
-
 
 @inline
-def _exp_near_zero(r: Vector) -> Vector:
-    """A Chebyshev fit of (exp(r) - 1) / r on |r| <= ln(2) / 2, in two halves that run side by side."""
-    square = r * r
-    even = 2.5105217004720745e-08 * square + 2.7557255400206422e-06
-    odd = 2.7626371065696354e-07 * square + 2.480150431378554e-05
-    even = even * square + 0.00019841269874820627
-    odd = odd * square + 0.001388888893251478
-    even = even * square + 0.008333333333326136
-    odd = odd * square + 0.041666666666573066
-    even = even * square + 0.1666666666666667
-    odd = odd * square + 0.5000000000000006
-    return (odd * r + even * square + 1.0) * r + 1.0
+def _power_near_zero(r: Vector) -> Vector:
+    """2^r for |r| <= 1/2, from a Chebyshev fit of (2^r - 1) / r."""
+    p = 7.070977866508138e-09 * r + 1.0205905413765595e-07
+    p = (p * r + 1.3215451633221434e-06) * r + 1.5252672924850737e-05
+    p = (p * r + 0.00015403530424776529) * r + 0.0013333558200794592
+    p = (p * r + 0.009618129107618665) * r + 0.05550410866465167
+    p = (p * r + 0.24022650695910075) * r + 0.6931471805599462
+    return p * r + 1.0
 
 
 @inline
 def exp(x: Vector) -> Vector:
     """exp(x) for x < 709. It is exactly 0 under about -708.7, and for NaN."""
-    x = maximum(x, -709.2)
-    k = rint(x * (1 / LN2))
-    return _exp_near_zero(x - k * _LN2_HIGH - k * _LN2_LOW) * power_of_two(k)
+    power = maximum(x * (1 / LN2), -1023.0)
+    k = rint(power)
+    return _power_near_zero(power - k) * power_of_two(k)
 
 
 @inline
 def split_exp(x: Vector) -> tuple[Vector, Vector]:
     """exp(x) as a positive mantissa and a power of two, which cannot underflow. The power of 0 is -inf."""
-    k = rint(x * (1 / LN2))
-    remainder = x - k * _LN2_HIGH - k * _LN2_LOW  # NaN for -inf, and rounding noise past 2^53
-    return _exp_near_zero(minimum(maximum(remainder, -0.5), 0.5)), k
+    power = maximum(x * (1 / LN2), -INF)  # as it stands; this stops it from fusing with the subtraction
+    k = rint(power)
+    return _power_near_zero(maximum(power - k, -0.5)), k
+
+
+@inline
+def exp_in_place(values: Rows, count: int) -> None:
+    """An odd count also overwrites the vector after the last."""
+    pairs = as_pairs(values)
+    for k in range((count + 1) // 2):
+        pairs[k] = exp(pairs[k])
+
+
+@inline
+def split_exp_in_place(values: Rows, powers: Rows, count: int) -> None:
+    for k in range((count + 1) // 2):
+        as_pairs(values)[k], as_pairs(powers)[k] = split_exp(as_pairs(values)[k])
 
 
 @inline

@@ -81,7 +81,9 @@ def geometry(
         by_lane=steps * n_states if across else 0,
         scores=block * rows,
         out=block * rows,
-        scratch=max(steps * scratch_per_step + scratch, 2 * (rows + 1) * block if request.counting else 0),
+        scratch=max(
+            steps * scratch_per_step + scratch, (2 * (rows + 1) if request.counting else rows) * block
+        ),
         checkpoints=(length // window + 1) * stride if request.backward else 0,
         tape=(window + 1) * stride,
     )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.anchors import anchor, meet_halfway
+from markovia.engine.anchors import anchor, long_totals
 from markovia.engine.job import END, FIRST, FLAT, SIDES, START, STOP, Request
 from markovia.engine.lanes import LANES
 from markovia.engine.launch import NO_FLOATS, InexactError, Pass, Statistics, launch
@@ -19,6 +19,7 @@ from markovia.engine.pieces import (
     paths_meet,
     piece_length,
     probabilities_meet,
+    probes,
 )
 from markovia.engine.problem import Problem
 from markovia.engine.routes.route import Route
@@ -38,6 +39,7 @@ RUNNING_LIKELIHOOD = Request(LOG_TOTAL)
 
 _SHORT = 512  # steps under which cutting a sequence costs more than it saves
 _WORTH_ANCHORING = 4096
+_WORTH_PROBING = 8192
 
 Array = NDArray[np.float64]
 Totals = tuple[Array, Statistics | None]
@@ -85,16 +87,18 @@ def _run_route(problem: Problem, route: Route, request: Request, batch: Batch, o
         how = Pass(route, request, True)
         return log_total, launch(problem, how, batch, piece, problem.priors, log_total, NO_FLOATS, output)
     attempt = _Attempt(problem, route, request, batch, output)
-    if request.form not in (LOG_TABLE, LOG_TOTAL) and problem.forgets:
+    longest = len(batch.values) if batch.lengths is None else int(batch.lengths.max())
+    if longest >= _SHORT and request.form not in (LOG_TABLE, LOG_TOTAL) and problem.forgets:
+        batch.overlap = batch.overlap or attempt.first_overlap()
         # An overlap that is a large share of the data costs more than the lanes gain.
         while len(batch.values) >= LANES * batch.overlap:
-            limit = piece_length(len(batch.values), batch.overlap)
+            limit = piece_length(len(batch.values), batch.overlap, 10 * batch.overlap)
             cut = batch.plan(limit, batch.overlap, batch.overlap * request.backward, closes)
             if cut.owners is None:
                 break
             if (totals := attempt.in_pieces(cut, problem.priors, forward=True)) is not None:
                 return totals
-            batch.overlap *= 4
+            batch.overlap *= 3
     return attempt.without_forgetting(batch.plan(None, 0, 0, closes))
 
 
@@ -117,6 +121,18 @@ class _Attempt(NamedTuple):
     ) -> Statistics | None:
         how = Pass(self.route, self.request, across)
         return launch(self.problem, how, self.batch, pieces, priors, log_totals, seams, self.output)
+
+    def first_overlap(self) -> int:
+        """Try small overlaps in a few places, if the data are so long that this beats guessing wrong."""
+        n_rows, overlap = len(self.batch.values), 48
+        if n_rows < _WORTH_PROBING:
+            return max(n_rows // 32, 32)
+        trial = self._replace(request=Request(decodes=self.request.decodes), output=NO_FLOATS)
+        while overlap * 128 < n_rows and not trial.in_pieces(
+            probes(n_rows, overlap), self.problem.priors, True
+        ):
+            overlap *= 2
+        return overlap * (3 if self.request.decodes else 2)  # elsewhere the filter may forget more slowly
 
     def in_pieces(self, cut: Plan, priors: Array, forward: bool) -> Totals | None:
         """None if pieces do not meet. Those on anchors have no `forward` vectors to check."""
@@ -146,21 +162,25 @@ class _Attempt(NamedTuple):
         lengths = pieces[: alone + 1, STOP] - pieces[: alone + 1, FIRST]
         n_long = 0 if request.form else int(np.count_nonzero(lengths[:alone] >= _WORTH_ANCHORING))
         if n_long and request.backward:
-            limit = max([piece_length(int(lengths[:n_long].sum()), 32), *lengths[n_long:].tolist()])
+            limit = max(
+                [
+                    piece_length(int(lengths[:n_long].sum()), 1, max(4096 // problem.n_states, 64)),
+                    *lengths[n_long:].tolist(),
+                ]
+            )
             cut = batch.plan(limit, 1, 1, True)
             if cut.owners is not None:
-                totals = self.in_pieces(*anchor(problem, route, batch, cut), forward=False)
+                totals = self.in_pieces(*anchor(problem, route, request, batch, cut), forward=False)
                 if totals is not None:  # it is None only where tied paths part at a cut
                     return totals
             n_long = 0
         if n_long:
-            log_totals[:n_long] = meet_halfway(problem, route, batch, pieces[:n_long])
+            log_totals[:n_long] = long_totals(problem, route, request, batch, pieces[:n_long])
         parts = [
             self.launch(across, pieces[part], problem.priors, log_totals[part])
             for across, part in ((True, slice(n_long, alone)), (False, slice(alone, None)))
             if len(pieces[part])
         ]
-        counted = [part for part in parts if part is not None]
-        return whole.in_input_order(log_totals), Statistics(
-            *map(sum, zip(*counted, strict=True))
-        ) if counted else None
+        if len(parts) == 2 and parts[0] and parts[1]:
+            parts[0] = Statistics(*map(np.add, parts[0], parts[1]))
+        return whole.in_input_order(log_totals), parts[0] if parts else None

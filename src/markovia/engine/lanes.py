@@ -18,23 +18,35 @@ LANES = 8
 Vector = Any  # what annotations call a vector; the values exist in compiled code only
 
 DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
-_WORDS = ir.VectorType(ir.IntType(64), LANES)
-_FLAGS = ir.VectorType(ir.IntType(1), LANES)
 _INDEX = ir.IntType(32)
 
 
-class _LaneType(types.Type):  # type: ignore[misc]
-    pass
+class LaneType(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int, is_mask: bool = False) -> None:
+        self.width, self.is_mask = width, is_mask
+        super().__init__(f"markovia.{'Mask' if is_mask else 'Vector'}{width}")
 
 
-vector = _LaneType("markovia.Vector")
-mask = _LaneType("markovia.Mask")
+vector = LaneType(LANES)
+# Two vectors side by side. A long chain of operations, such as `exp`, leaves one vector waiting on itself.
+pair = LaneType(2 * LANES)
 
 
-@register_model(_LaneType)
+@register_model(LaneType)
 class _LaneModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, DOUBLES if kind == vector else _FLAGS)
+        super().__init__(
+            manager, kind, ir.VectorType(ir.IntType(1) if kind.is_mask else ir.DoubleType(), kind.width)
+        )
+
+
+def _numbers(*kinds: Any) -> Any:
+    """The type of a vector as wide as these arguments."""
+    return next((LaneType(kind.width) for kind in kinds if isinstance(kind, LaneType)), vector)
+
+
+def _mask(*kinds: Any) -> Any:
+    return LaneType(_numbers(*kinds).width, is_mask=True)
 
 
 def shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -45,11 +57,11 @@ def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     """The arguments of a lane operation, with plain numbers broadcast."""
 
     def widen(value: Any, kind: Any) -> Any:
-        if isinstance(kind, _LaneType):
+        if isinstance(kind, LaneType):
             return value
         number = context.cast(builder, value, kind, types.float64)
         single = builder.insert_element(DOUBLES(ir.Undefined), number, _INDEX(0))
-        return shuffle(builder, single, single, [0] * LANES)
+        return shuffle(builder, single, single, [0] * _numbers(*signature.args).width)
 
     return [widen(value, kind) for value, kind in zip(values, signature.args, strict=True)]
 
@@ -60,12 +72,15 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
-def _operator(symbols: list[Any], operand: Any, result: Any, emit: Callable[..., Any]) -> None:
+def _operator(symbols: list[Any], result: Any, emit: Callable[..., Any]) -> None:
+    def typer(a: Any, b: Any) -> Any:
+        return result(a, b) if isinstance(a, LaneType) or isinstance(b, LaneType) else None
+
     for symbol in symbols:
-        type_callable(symbol)(lambda _context: lambda a, b: result if operand in (a, b) else None)
-        lower_builtin(symbol, _LaneType, _LaneType)(_lowering(emit))
-        lower_builtin(symbol, _LaneType, types.Number)(_lowering(emit))
-        lower_builtin(symbol, types.Number, _LaneType)(_lowering(emit))
+        type_callable(symbol)(lambda _context: typer)
+        lower_builtin(symbol, LaneType, LaneType)(_lowering(emit))
+        lower_builtin(symbol, LaneType, types.Number)(_lowering(emit))
+        lower_builtin(symbol, types.Number, LaneType)(_lowering(emit))
 
 
 def _arithmetic(instruction: str) -> Callable[..., Any]:
@@ -76,30 +91,32 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
 
 
-_operator([operator.add, operator.iadd], vector, vector, _arithmetic("fadd"))
-_operator([operator.sub, operator.isub], vector, vector, _arithmetic("fsub"))
-_operator([operator.mul, operator.imul], vector, vector, _arithmetic("fmul"))
-_operator([operator.truediv], vector, vector, _arithmetic("fdiv"))
-_operator([operator.lt], vector, mask, _comparison("<"))
-_operator([operator.gt], vector, mask, _comparison(">"))
-_operator([operator.ge], vector, mask, _comparison(">="))
-_operator([operator.eq], vector, mask, _comparison("=="))
-_operator([operator.and_], mask, mask, lambda builder, a, b: builder.and_(a, b))
-_operator([operator.or_, operator.ior], mask, mask, lambda builder, a, b: builder.or_(a, b))
+_operator([operator.add, operator.iadd], _numbers, _arithmetic("fadd"))
+_operator([operator.sub, operator.isub], _numbers, _arithmetic("fsub"))
+_operator([operator.mul, operator.imul], _numbers, _arithmetic("fmul"))
+_operator([operator.truediv], _numbers, _arithmetic("fdiv"))
+_operator([operator.lt], _mask, _comparison("<"))
+_operator([operator.gt], _mask, _comparison(">"))
+_operator([operator.ge], _mask, _comparison(">="))
+_operator([operator.eq], _mask, _comparison("=="))
+_operator([operator.and_], _mask, lambda builder, a, b: builder.and_(a, b))
+_operator([operator.or_, operator.ior], _mask, lambda builder, a, b: builder.or_(a, b))
 
 
 def _unary(result: Any, emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _context, a: (result(a), _lowering(emit)))
+    return intrinsic(lambda _context, a: (result(a)(a), _lowering(emit)))
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _context, a, b: (vector(a, b), _lowering(emit)))
+    return intrinsic(lambda _context, a, b: (_numbers(a, b)(a, b), _lowering(emit)))
 
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any) -> Any:
-        shape = ir.FunctionType(DOUBLES, [DOUBLES])
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v8f64"), [a])
+        shape = ir.FunctionType(a.type, [a.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{a.type.count}f64"), [a]
+        )
 
     return emit
 
@@ -129,35 +146,44 @@ def _any(builder: Any, flags: Any) -> Any:
 # A float64 is 11 bits of exponent, biased by 1023, above 52 bits of mantissa. Adding 2^52 to a small whole
 # number moves it into the low bits, which converts either way without the instructions that AVX2 lacks.
 def _power_of_two(builder: Any, k: Any) -> Any:
-    biased = builder.fadd(_larger(builder, k, DOUBLES(-1023.0)), DOUBLES(2.0**52 + 1023))
-    return builder.bitcast(builder.shl(builder.bitcast(biased, _WORDS), _WORDS(52)), DOUBLES)
+    bits = _bits(builder, builder.fadd(_larger(builder, k, k.type(-1023.0)), k.type(2.0**52 + 1023)))
+    return builder.bitcast(builder.shl(bits, bits.type(52)), k.type)
 
 
 def _exponent(builder: Any, a: Any) -> Any:
-    biased = builder.or_(builder.lshr(builder.bitcast(a, _WORDS), _WORDS(52)), _WORDS((1023 + 52) << 52))
-    return builder.fsub(builder.bitcast(biased, DOUBLES), DOUBLES(2.0**52 + 1023))
+    bits = _bits(builder, a)
+    biased = builder.or_(builder.lshr(bits, bits.type(52)), bits.type((1023 + 52) << 52))
+    return builder.fsub(builder.bitcast(biased, a.type), a.type(2.0**52 + 1023))
 
 
 def _mantissa(builder: Any, a: Any) -> Any:
-    fraction = builder.and_(builder.bitcast(a, _WORDS), _WORDS((1 << 52) - 1))
-    return builder.bitcast(builder.or_(fraction, _WORDS(1023 << 52)), DOUBLES)
+    bits = _bits(builder, a)
+    fraction = builder.and_(bits, bits.type((1 << 52) - 1))
+    return builder.bitcast(builder.or_(fraction, bits.type(1023 << 52)), a.type)
 
 
-splat = _unary(vector, lambda _builder, a: a)  # a number in every lane
+def _bits(builder: Any, a: Any) -> Any:
+    return builder.bitcast(a, ir.VectorType(ir.IntType(64), a.type.count))
+
+
+splat = _unary(_numbers, lambda _builder, a: a)  # a number in every lane
 lane_numbers = intrinsic(lambda _context: (vector(), lambda *_: DOUBLES([float(k) for k in range(LANES)])))
-absolute = _unary(vector, _llvm("fabs"))
-rint = _unary(vector, _llvm("rint"))
-is_nan = _unary(mask, lambda builder, a: builder.fcmp_unordered("uno", a, a))
+absolute = _unary(_numbers, _llvm("fabs"))
+rint = _unary(_numbers, _llvm("rint"))
+is_nan = _unary(_mask, lambda builder, a: builder.fcmp_unordered("uno", a, a))
 maximum = _binary(_larger)  # the second argument where either is NaN
 minimum = _binary(_smaller)  # likewise
 where = intrinsic(
-    lambda _context, chosen, a, b: (vector(chosen, a, b), _lowering(lambda builder, *v: builder.select(*v)))
+    lambda _context, chosen, a, b: (
+        _numbers(chosen)(chosen, a, b),
+        _lowering(lambda builder, *v: builder.select(*v)),
+    )
 )
-power_of_two = _unary(vector, _power_of_two)  # of whole k <= 1023; exactly 0 for k <= -1023 and for NaN
-exponent = _unary(vector, _exponent)  # floor(log2(a)) for a > 0; -1023 for 0
-mantissa = _unary(vector, _mantissa)  # a / 2^exponent(a), in [1, 2); 1 for 0
-lane_sum = _unary(types.float64, _reduction(_arithmetic("fadd")))
-lane_max = _unary(types.float64, _reduction(_larger))
-lane_min = _unary(types.float64, _reduction(_smaller))
-any_lane = _unary(types.boolean, _any)
-first_lane = _unary(types.float64, lambda builder, a: builder.extract_element(a, _INDEX(0)))
+power_of_two = _unary(_numbers, _power_of_two)  # of whole k <= 1023; exactly 0 for k <= -1023 and for NaN
+exponent = _unary(_numbers, _exponent)  # floor(log2(a)) for a > 0; -1023 for 0
+mantissa = _unary(_numbers, _mantissa)  # a / 2^exponent(a), in [1, 2); 1 for 0
+lane_sum = _unary(lambda _: types.float64, _reduction(_arithmetic("fadd")))
+lane_max = _unary(lambda _: types.float64, _reduction(_larger))
+lane_min = _unary(lambda _: types.float64, _reduction(_smaller))
+any_lane = _unary(lambda _: types.boolean, _any)
+first_lane = _unary(lambda _: types.float64, lambda builder, a: builder.extract_element(a, _INDEX(0)))

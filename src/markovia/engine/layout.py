@@ -96,6 +96,16 @@ def peak(chain: Chain, logs: Rows) -> Vector:
 
 
 @inline
+def lower_scores(chain: Chain, block: Block) -> None:
+    """Take each step's highest score out of its scores, and leave it at the head of its step of the tape."""
+    for t in range(block.steps):
+        scores = block.scores + t * chain.rows
+        block.tape[t * chain.stride] = top = peak(chain, scores)
+        for r in range(chain.rows):
+            scores[r] -= top
+
+
+@inline
 def state_numbers(chain: Chain, row: int) -> Vector:
     """The state that each lane of a row holds."""
     return lane_numbers() + LANES * row if chain.across else splat(row)

@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from markovia.engine.lanes import DOUBLES, LANES, shuffle, vector
+from markovia.engine.lanes import DOUBLES, LANES, LaneType, pair, shuffle, vector
 
 
 class PointerType(types.Type):  # type: ignore[misc]
@@ -49,7 +49,7 @@ def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _alignment(pointer_type: Any) -> int:
-    return 8 if pointer_type.element == vector else pointer_type.element.bitwidth // 8
+    return 8 if isinstance(pointer_type.element, LaneType) else pointer_type.element.bitwidth // 8
 
 
 def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -78,6 +78,7 @@ def _reinterpreter(element: Any) -> Any:
 
 
 as_rows = _reinterpreter(vector)  # need not be aligned
+as_pairs = _reinterpreter(pair)
 as_floats = _reinterpreter(types.float64)
 as_ints = _reinterpreter(types.int64)
 

@@ -65,7 +65,7 @@ class Batch:
         self.lengths = lengths  # None for one sequence
         self.known = known  # each row's state, or -1; empty if none is known
         self.weights = weights  # of each sequence in the statistics; needs `lengths`
-        self.overlap = min(max(len(values) // 32, 32), 256)
+        self.overlap = 0  # not yet known
         self.plans: dict[tuple[Any, ...], Plan] = {}
 
     def plan(self, limit: int | None, before: int, after: int, closes: bool) -> Plan:
@@ -77,10 +77,25 @@ class Batch:
         return self.plans[key]
 
 
-def piece_length(n_rows: int, overlap: int) -> int:
-    """Long enough that the overlap costs little, but no longer than leaves each of eight lanes a piece."""
-    n_groups = 1 << max(n_rows // (LANES * 6 * overlap), 1).bit_length() - 1
+def piece_length(n_rows: int, overlap: int, ideal: int) -> int:
+    """From `ideal` to twice that. Less data fill two groups of lanes, or one if overlaps would dominate."""
+    n_groups = 1 << max(n_rows // (LANES * ideal), 1).bit_length() - 1
+    if n_groups == 1 and n_rows >= 2 * LANES * overlap:
+        n_groups = 2
     return max(-(-n_rows // (LANES * n_groups)), overlap)
+
+
+def probes(n_rows: int, overlap: int) -> Plan:
+    """Pairs of pieces, spread over the data, that meet if `overlap` is enough there."""
+    cuts = np.linspace(2 * overlap, n_rows - 1, LANES).astype(np.int64)
+    pieces = np.zeros((2, LANES, PIECE_COLUMNS), np.int64)
+    pieces[..., PRIOR] = pieces[..., CLOSING] = FLAT
+    pieces[0, :, FIRST] = pieces[0, :, FROM] = cuts - 2 * overlap
+    pieces[0, :, TO] = pieces[0, :, STOP] = cuts
+    pieces[1, :, FIRST], pieces[1, :, FROM] = cuts - overlap, cuts
+    pieces[1, :, TO] = pieces[1, :, STOP] = cuts + 1
+    places = np.arange(2 * LANES)
+    return Plan(pieces.reshape(-1, PIECE_COLUMNS), places.reshape(-1, 2).T.ravel(), places // 2)
 
 
 def plan(lengths: NDArray[np.int64], limit: int | None, before: int, after: int, closes: bool) -> Plan:

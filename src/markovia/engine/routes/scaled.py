@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.engine.compiler import Kernel
-from markovia.engine.elementary import LN2, exp, log
+from markovia.engine.elementary import LN2, exp_in_place, log
 from markovia.engine.lanes import LANES, exponent, lane_min, minimum, power_of_two, splat, where
 from markovia.engine.layout import (
     LAST,
@@ -22,7 +22,7 @@ from markovia.engine.layout import (
     Chain,
     fill,
     kept,
-    peak,
+    lower_scores,
     reciprocal,
     scale,
     state_sum,
@@ -37,6 +37,8 @@ NEGLIGIBLE_LOG = -400.0  # under the same condition, a filtered probability belo
 
 def _forward(chain: Chain, block: Block) -> int:
     rows = chain.rows
+    lower_scores(chain, block)
+    exp_in_place(block.scores, block.steps * rows)
     log_scale, smallest = splat(0.0), splat(1.0)
     for t in range(block.steps):
         scores, step = block.scores + t * rows, block.tape + t * chain.stride
@@ -47,17 +49,16 @@ def _forward(chain: Chain, block: Block) -> int:
         else:
             multiply(chain, alpha + -chain.stride, chain.incoming.weights, alpha, False)
             power = exponent(step[-1])
-        top = peak(chain, scores)
         rescale = power_of_two(0.0 - power)
         mass, lowest = splat(0.0), alpha[0]
         for r in range(rows):
             predicted = alpha[r]
-            factor[r] = weight = exp(scores[r] - top) * rescale
+            factor[r] = weight = scores[r] * rescale
             alpha[r] = joint = predicted * weight
             mass += joint
             lowest = minimum(predicted, lowest)
         smallest = minimum(lowest * rescale, smallest)
-        log_scale += top + power * LN2
+        log_scale += step[0] + power * LN2
         step[0] = log_scale
         factor[rows] = state_sum(chain, mass)
     return 1 if lane_min(smallest) >= SMALLEST_PREDICTED else 0

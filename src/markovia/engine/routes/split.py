@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.engine.compiler import Kernel, inline
-from markovia.engine.elementary import INF, LN2, log, split_exp
+from markovia.engine.elementary import INF, LN2, log, split_exp_in_place
 from markovia.engine.lanes import (
     LANES,
     Vector,
@@ -31,7 +31,7 @@ from markovia.engine.layout import (
     Block,
     Chain,
     kept,
-    peak,
+    lower_scores,
     reciprocal,
     scale,
     state_max,
@@ -48,20 +48,28 @@ _DRIFT_STEPS = 16
 
 
 @inline
+def _term(chain: Chain, mantissas: Rows, edge: int) -> tuple[Vector, Vector]:
+    links, offset = chain.incoming, offset_of(chain, chain.incoming, edge)
+    power = neighbour(mantissas + (chain.rows + 1), offset) + weight(chain, links, 2 * edge + 1)
+    return neighbour(mantissas, offset) * weight(chain, links, 2 * edge), power
+
+
+@inline
 def _predict(chain: Chain, mantissas: Rows, row: int) -> tuple[Vector, Vector]:
     """One row of alpha @ A. Terms are added relative to the largest."""
-    links, powers = chain.incoming, mantissas + (chain.rows + 1)
-    first, stop = links.places[row], links.places[row + 1]
-    top = splat(-INF)
+    first, stop = chain.incoming.places[row], chain.incoming.places[row + 1]
+    if stop - first == 1:
+        return _term(chain, mantissas, first)
+    if stop - first == 2:  # staying or moving on, which is common enough to spare it the loops
+        (m, k), (other_m, other_k) = _term(chain, mantissas, first), _term(chain, mantissas, first + 1)
+        top = maximum(k, other_k)
+        return m * power_of_two(k - top) + other_m * power_of_two(other_k - top), top
+    mass, top = splat(0.0), splat(-INF)
     for edge in range(first, stop):
-        top = maximum(
-            neighbour(powers, offset_of(chain, links, edge)) + weight(chain, links, 2 * edge + 1), top
-        )
-    mass = splat(0.0)
+        top = maximum(_term(chain, mantissas, edge)[1], top)
     for edge in range(first, stop):
-        offset = offset_of(chain, links, edge)
-        power = neighbour(powers, offset) + weight(chain, links, 2 * edge + 1)
-        mass += neighbour(mantissas, offset) * weight(chain, links, 2 * edge) * power_of_two(power - top)
+        m, k = _term(chain, mantissas, edge)
+        mass += m * power_of_two(k - top)
     return mass, top
 
 
@@ -81,6 +89,8 @@ def _mass(chain: Chain, mantissas: Rows) -> Vector:
 
 def _forward(chain: Chain, block: Block) -> int:
     rows = chain.rows
+    lower_scores(chain, block)
+    split_exp_in_place(block.scores, block.scratch, block.steps * rows)
     log_scale = splat(0.0)
     for t in range(block.steps):
         scores, step = block.scores + t * rows, block.tape + t * chain.stride
@@ -88,19 +98,18 @@ def _forward(chain: Chain, block: Block) -> int:
         before, opening = mantissas + -chain.stride, block.time + t == 0
         # Taking out the previous step's largest power keeps powers small, and so keeps them whole.
         shift = splat(0.0) if opening else before[rows]
-        top, largest = peak(chain, scores), splat(-1e300)
+        largest = splat(-1e300)
         renormalising = t % _DRIFT_STEPS == 0
         for r in range(rows):
             m, k = (splat(1.0), splat(0.0)) if opening else _predict(chain, before, r)
             if renormalising:
                 m, k = mantissa(m), k + exponent(m)
             predicted[r], predicted[rows + r] = m, k
-            score_m, score_k = split_exp(scores[r] - top)
-            mantissas[r] = m * score_m
-            powers[r] = power = (k - shift) + score_k
+            mantissas[r] = m * scores[r]
+            powers[r] = power = (k - shift) + block.scratch[t * rows + r]
             largest = maximum(power, largest)
         mantissas[rows] = state_max(chain, largest)
-        log_scale += top + shift * LN2
+        log_scale += step[0] + shift * LN2
         step[0] = log_scale
     return 1
 
