@@ -11,6 +11,7 @@ from markovia.emissions.base import Program, unpack
 from markovia.engine.compiler import Kernel, inline, subroutine
 from markovia.engine.elementary import HALF_LOG_2PI, INF, log
 from markovia.engine.lanes import Vector, any_lane, is_nan, lane_sum, maximum, splat, where
+from markovia.engine.layout import copy, fill
 from markovia.engine.memory import Floats, Rows
 
 
@@ -54,24 +55,41 @@ def _condition(row: Floats, n: int, values: Rows, mean: Rows, spread: Rows) -> V
     return score
 
 
+@inline
+def _score_four(row: Floats, n: int, values: Rows, deviations: Rows) -> tuple[Vector, Vector, Vector, Vector]:
+    """Four consecutive steps share each load of the factor, and the cost of these short loops."""
+    a = b = c = d = splat(row[0])
+    for i in range(n):
+        for k in range(4):
+            deviations[4 * i + k] = values[k * n + i] - row[1 + i]
+        factors = row + (1 + 2 * n + i * n)
+        za = zb = zc = zd = splat(0.0)
+        for j in range(i + 1):
+            za += deviations[4 * j] * factors[j]
+            zb += deviations[4 * j + 1] * factors[j]
+            zc += deviations[4 * j + 2] * factors[j]
+            zd += deviations[4 * j + 3] * factors[j]
+        a, b, c, d = a - za * za, b - zb * zb, c - zc * zc, d - zd * zd
+    return a, b, c, d
+
+
 def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch: Rows) -> None:
     n_states, n, parameters = unpack(table)
-    for t in range(steps):
-        values = x + t * n
-        gaps = missing and _has_gaps(values, n)
+    for first in range(0, steps, 4):
+        values, count = x + first * n, min(4, steps - first)
+        if count < 4:
+            fill(scratch + 4 * n, 4 * n, 0.0)
+            copy(values, scratch + 4 * n, count * n)
+            values = scratch + 4 * n
         for state in range(n_states):
-            row = _parameters_of(parameters, state, n)
-            if gaps:
-                score = _condition(row, n, values, scratch, scratch + n)
-            else:
-                score, factor = splat(row[0]), row + (1 + 2 * n)
-                for i in range(n):
-                    scratch[i] = deviation = values[i] - row[1 + i]
-                    z = deviation * factor[i * n + i]
-                    for j in range(i):
-                        z += scratch[j] * factor[i * n + j]
-                    score -= z * z
-            out[t * n_states + state] = maximum(score, -INF)  # an overflow can leave NaN
+            scores = _score_four(_parameters_of(parameters, state, n), n, values, scratch)
+            for k in range(count):
+                out[(first + k) * n_states + state] = maximum(scores[k], -INF)  # an overflow can leave NaN
+    for t in range(steps if missing else 0):
+        if _has_gaps(x + t * n, n):
+            for state in range(n_states):
+                score = _condition(_parameters_of(parameters, state, n), n, x + t * n, scratch, scratch + n)
+                out[t * n_states + state] = maximum(score, -INF)
 
 
 def _collect(
@@ -132,7 +150,7 @@ def program(means: Array, covariances: Array, centres: Array) -> Program:
         [constants, means, centres, inverses.reshape(n_states, -1), covariances.reshape(n_states, -1)]
     )
     n_statistics = n_states * (1 + n + n * n)
-    return Program(*_KERNELS, [rows], n_statistics, n_states * n * (n + 6), n + 1, scratch=2 * n + n * n)
+    return Program(*_KERNELS, [rows], n_statistics, n_states * n * (n + 6), n + 1, scratch=8 * n + n * n)
 
 
 def moments(sums: Array, n_states: int, n: int) -> tuple[Array, Array, Array]:

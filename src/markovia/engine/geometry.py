@@ -14,7 +14,7 @@ from markovia.engine.routes.route import Route
 from markovia.engine.transfer import reader
 
 _BLOCK_VECTORS = 256  # of scores, so that a block stays in the first-level cache
-_TAPE_VECTORS = 1 << 19  # 32 MB; longer runs are recomputed from checkpoints
+_TAPE_VECTORS = 1_000_000  # 64 MB; longer runs are recomputed from checkpoints
 _WINDOW_VECTORS = 1 << 12
 
 

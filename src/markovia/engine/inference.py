@@ -16,15 +16,17 @@ from markovia.engine.pieces import (
     Plan,
     count_across,
     neighbours,
-    paths_meet,
+    path_gap,
     piece_length,
-    probabilities_meet,
+    probability_gap,
     probes,
+    wider,
 )
 from markovia.engine.problem import Problem
 from markovia.engine.routes.route import Route
 from markovia.engine.routes.scaled import NEGLIGIBLE_LOG, SCALED
 from markovia.engine.routes.split import SPLIT
+from markovia.engine.threads import SMALL_JOB
 
 LIKELIHOOD = Request()
 FILTER = Request(PROBABILITIES)
@@ -39,7 +41,6 @@ RUNNING_LIKELIHOOD = Request(LOG_TOTAL)
 
 _SHORT = 512  # steps under which cutting a sequence costs more than it saves
 _WORTH_ANCHORING = 4096
-_WORTH_PROBING = 8192
 
 Array = NDArray[np.float64]
 Totals = tuple[Array, Statistics | None]
@@ -90,15 +91,15 @@ def _run_route(problem: Problem, route: Route, request: Request, batch: Batch, o
     longest = len(batch.values) if batch.lengths is None else int(batch.lengths.max())
     if longest >= _SHORT and request.form not in (LOG_TABLE, LOG_TOTAL) and problem.forgets:
         batch.overlap = batch.overlap or attempt.first_overlap()
-        # An overlap that is a large share of the data costs more than the lanes gain.
-        while len(batch.values) >= LANES * batch.overlap:
-            limit = piece_length(len(batch.values), batch.overlap, 10 * batch.overlap)
+        # Overlaps longer than the pieces cost more than the lanes gain.
+        while (
+            batch.overlap <= (limit := attempt.piece_length(len(batch.values), 10 * batch.overlap)) < longest
+        ):
             cut = batch.plan(limit, batch.overlap, batch.overlap * request.backward, closes)
-            if cut.owners is None:
-                break
-            if (totals := attempt.in_pieces(cut, problem.priors, forward=True)) is not None:
+            totals, gap = attempt.in_pieces(cut, problem.priors, forward=True)
+            if not gap:
                 return totals
-            batch.overlap *= 3
+            batch.overlap = wider(batch.overlap, gap)
     return attempt.without_forgetting(batch.plan(None, 0, 0, closes))
 
 
@@ -122,20 +123,27 @@ class _Attempt(NamedTuple):
         how = Pass(self.route, self.request, across)
         return launch(self.problem, how, self.batch, pieces, priors, log_totals, seams, self.output)
 
-    def first_overlap(self) -> int:
-        """Try small overlaps in a few places, if the data are so long that this beats guessing wrong."""
-        n_rows, overlap = len(self.batch.values), 48
-        if n_rows < _WORTH_PROBING:
-            return max(n_rows // 32, 32)
-        trial = self._replace(request=Request(decodes=self.request.decodes), output=NO_FLOATS)
-        while overlap * 128 < n_rows and not trial.in_pieces(
-            probes(n_rows, overlap), self.problem.priors, True
-        ):
-            overlap *= 2
-        return overlap * (3 if self.request.decodes else 2)  # elsewhere the filter may forget more slowly
+    def cycles(self, n_rows: int) -> float:
+        return self.problem.step_cycles(self.route, False) * n_rows / LANES
 
-    def in_pieces(self, cut: Plan, priors: Array, forward: bool) -> Totals | None:
-        """None if pieces do not meet. Those on anchors have no `forward` vectors to check."""
+    def piece_length(self, n_rows: int, ideal: int) -> int:
+        return piece_length(n_rows, ideal, 2 if self.cycles(n_rows) > SMALL_JOB else 1)
+
+    def first_overlap(self) -> int:
+        """Try small overlaps in a few places, if there is so much work that this beats guessing wrong."""
+        n_rows, overlap = len(self.batch.values), 32
+        if self.cycles(n_rows) < SMALL_JOB or n_rows < 64 * overlap:
+            return max(n_rows // 32, overlap)
+        trial = self._replace(request=Request(decodes=self.request.decodes), output=NO_FLOATS)
+        while gap := trial.in_pieces(probes(n_rows, overlap), self.problem.priors, forward=True)[1]:
+            if 256 * overlap > n_rows:  # probing further would cost much of a pass
+                return wider(overlap, gap) * 5 // 3
+            overlap = min(wider(overlap, gap), 3 * overlap)
+        # Elsewhere the filter may forget more slowly. A margin costs little where pieces are long.
+        return max(overlap * (3 if self.request.decodes else 2), min(n_rows // 2048, 128))
+
+    def in_pieces(self, cut: Plan, priors: Array, forward: bool) -> tuple[Totals, float]:
+        """The result stands only if the gap is 0. Pieces on anchors have no `forward` vectors to check."""
         assert cut.owners is not None
         log_totals, seams = (
             np.zeros(len(cut.pieces)),
@@ -145,11 +153,11 @@ class _Attempt(NamedTuple):
         by_sequence = np.bincount(cut.owners, cut.in_input_order(log_totals)).astype(np.float64, copy=False)
         earlier, later = neighbours(cut, seams, by_sequence > -np.inf)
         if self.request.decodes:
-            meet = paths_meet(earlier, later, forward)
+            gap = path_gap(earlier, later, forward)
         else:
             floor = NEGLIGIBLE_LOG if self.route is SCALED else -1e300
-            meet = not forward or probabilities_meet(earlier, later, self.request.backward, floor)
-        return (by_sequence, statistics) if meet else None
+            gap = probability_gap(earlier, later, self.request.backward, floor) if forward else 0.0
+        return (by_sequence, statistics), gap
 
     def without_forgetting(self, whole: Plan) -> Totals:
         """Sequences share lanes where they can. Those too long for that run alone, or between anchors."""
@@ -164,14 +172,14 @@ class _Attempt(NamedTuple):
         if n_long and request.backward:
             limit = max(
                 [
-                    piece_length(int(lengths[:n_long].sum()), 1, max(4096 // problem.n_states, 64)),
+                    self.piece_length(int(lengths[:n_long].sum()), max(4096 // problem.n_states, 64)),
                     *lengths[n_long:].tolist(),
                 ]
             )
             cut = batch.plan(limit, 1, 1, True)
             if cut.owners is not None:
-                totals = self.in_pieces(*anchor(problem, route, request, batch, cut), forward=False)
-                if totals is not None:  # it is None only where tied paths part at a cut
+                totals, gap = self.in_pieces(*anchor(problem, route, request, batch, cut), forward=False)
+                if not gap:  # there is one only where tied paths part at a cut
                     return totals
             n_long = 0
         if n_long:

@@ -4,6 +4,7 @@ A piece starts `overlap` steps early from a flat guess, which the filter forgets
 looks as far ahead. Its answer stands only if it meets both neighbours. Cuts never depend on the threads.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ NONE_KNOWN = np.zeros(0, np.int64)
 
 _TOLERANCE = 1e-13  # on the log of each state's ratio
 _NEGLIGIBLE_POSTERIOR = 1e-200
+_UNMEASURED_GAP = 1e-5  # triples the overlap
 
 
 class Plan(NamedTuple):
@@ -77,12 +79,10 @@ class Batch:
         return self.plans[key]
 
 
-def piece_length(n_rows: int, overlap: int, ideal: int) -> int:
-    """From `ideal` to twice that. Less data fill two groups of lanes, or one if overlaps would dominate."""
-    n_groups = 1 << max(n_rows // (LANES * ideal), 1).bit_length() - 1
-    if n_groups == 1 and n_rows >= 2 * LANES * overlap:
-        n_groups = 2
-    return max(-(-n_rows // (LANES * n_groups)), overlap)
+def piece_length(n_rows: int, ideal: int, fewest_groups: int) -> int:
+    """A length that fills whole groups of lanes: from `ideal` to twice that, if there are rows enough."""
+    n_groups = 1 << max(n_rows // (LANES * ideal), fewest_groups).bit_length() - 1
+    return -(-n_rows // (LANES * n_groups))
 
 
 def probes(n_rows: int, overlap: int) -> Plan:
@@ -142,20 +142,27 @@ def neighbours(cut: Plan, seams: Seams, possible: NDArray[np.bool_]) -> tuple[Se
     return in_order[joined], in_order[joined + 1]
 
 
-def paths_meet(earlier: Seams, later: Seams, forward: bool) -> bool:
-    """Viterbi's scores must agree to the bit, and its paths must pass through the same state."""
+def path_gap(earlier: Seams, later: Seams, forward: bool) -> float:
+    """0 if Viterbi's scores agree to the bit and its paths pass through the same states."""
     scores_agree = not forward or np.array_equal(earlier[:, EXIT], later[:, ENTRY])
-    return scores_agree and np.array_equal(earlier[:, TAIL], later[:, HEAD])
+    return 0.0 if scores_agree and np.array_equal(earlier[:, TAIL], later[:, HEAD]) else _UNMEASURED_GAP
 
 
-def probabilities_meet(earlier: Seams, later: Seams, backward: bool, floor: float) -> bool:
-    """Whether they agree by ratio in every state. An absolute test passes wrong answers.
+def probability_gap(earlier: Seams, later: Seams, backward: bool, floor: float) -> float:
+    """0 if the pieces agree by ratio in every state, or else the worst log-ratio.
 
-    `floor` is the log-probability under which the route has shown that a state cannot matter.
+    An absolute test would pass wrong answers. `floor` is the log-probability under which the route has shown
+    that a state cannot matter.
     """
     exits, entries = np.maximum(earlier[:, EXIT], floor), np.maximum(later[:, ENTRY], floor)
-    # The second term is the rounding of the logs themselves.
-    if not (np.abs(exits - entries) <= _TOLERANCE + 1e-15 * np.abs(np.maximum(exits, entries))).all():
-        return False
-    tails, heads = earlier[:, TAIL], later[:, HEAD]
-    return not backward or bool((np.abs(tails - heads) <= _TOLERANCE * heads + _NEGLIGIBLE_POSTERIOR).all())
+    gaps = np.abs(exits - entries) - 1e-15 * np.abs(np.maximum(exits, entries))  # less the logs' own rounding
+    gap = gaps.max(initial=0.0)
+    if backward:
+        tails, heads = earlier[:, TAIL], later[:, HEAD]
+        gap = (np.abs(tails - heads) / (heads + _NEGLIGIBLE_POSTERIOR)).max(initial=gap)
+    return 0.0 if gap <= _TOLERANCE else float(gap)
+
+
+def wider(overlap: int, gap: float) -> int:
+    """The overlap that should close a gap, if it goes on shrinking at the same rate."""
+    return int(overlap * min(max(1.2 * math.log(_TOLERANCE) / math.log(min(0.5, gap)), 1.5), 16))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from markovia.engine.compiler import Kernel
 from markovia.engine.elementary import LN2, exp_in_place, log
-from markovia.engine.lanes import LANES, exponent, lane_min, minimum, power_of_two, splat, where
+from markovia.engine.lanes import LANES, exponent, lane_max, lane_min, minimum, power_of_two, splat, where
 from markovia.engine.layout import (
     LAST,
     LOG_BASE,
@@ -77,7 +77,10 @@ def _backward(chain: Chain, block: Block) -> None:
             for r in range(rows):
                 ratios[r * steps + t] = carry[r] * keep
                 alphas[r * steps + t] = alpha[r]
-        multiply(chain, carry, chain.outgoing.weights, out, False)
+        if lane_max(block.limits[LAST]) == block.time + t:
+            fill(out, rows, 0.0)  # as the carry is still zero
+        else:
+            multiply(chain, carry, chain.outgoing.weights, out, False)
         closing = where(block.limits[LAST] == block.time + t, 1.0 / factor[rows], 0.0)
         for r in range(rows):
             beta = out[r] + closing
