@@ -41,10 +41,18 @@ def prepare(work: Workload, setting: str) -> Call:
         # The chain is compiled in. As an argument it is transposed at every step: 13x slower at 512 states.
         chain = jnp.asarray(work.start), jnp.asarray(work.transitions)
         one = partial(_one_sequence, operation, family, *chain, emissions)
+        score = partial(family._compute_conditional_logliks, emissions)
+
+        def one_slice(padded: Tree) -> Tree:
+            # Scored as flat rows: under a second vmap, full covariances are many times slower.
+            x, mask = padded
+            scores = score(x.reshape(mask.size, -1)).reshape(*mask.shape, -1)
+            return add_up(jax.vmap(one)(x, scores, mask))
+
         if ragged:
-            results = [add_up(jax.lax.map(lambda s: add_up(jax.vmap(one)(s)), slices)) for slices in data]
+            results = [add_up(jax.lax.map(one_slice, slices)) for slices in data]
         else:
-            results = [one((data, None))]
+            results = [one(data, score(data), None)]
         if operation in ("viterbi", "smooth"):
             return results
         total = jax.tree.map(lambda *parts: sum(parts), *results)
@@ -81,10 +89,15 @@ def _buckets(work: Workload) -> list[np.ndarray]:
 
 
 def _one_sequence(
-    operation: str, family: Any, start: jax.Array, transitions: jax.Array, emissions: Tree, sequence: Tree
+    operation: str,
+    family: Any,
+    start: jax.Array,
+    transitions: jax.Array,
+    emissions: Tree,
+    x: jax.Array,
+    scores: jax.Array,
+    mask: jax.Array | None,
 ) -> Tree:
-    x, mask = sequence
-    scores = family._compute_conditional_logliks(emissions, x)
     if operation == "viterbi":
         if mask is not None:
             # Blank scores would still add moves to a path's score; a free absorbing state adds nothing.

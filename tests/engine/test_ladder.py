@@ -49,6 +49,7 @@ def sweeps(monkeypatch):
         return launch.launch(problem, how, batch, pieces, *results, **options)
 
     monkeypatch.setattr(inference, "launch", spy)
+    monkeypatch.setattr(anchors, "launch", spy)
     return seen
 
 
@@ -126,7 +127,7 @@ def test_chains_that_never_forget_run_between_anchors(
     hmm = hmm.replace(transitions=hmm.transitions * 0.999, end=np.full(n, 0.001))
     x = draw(rng, hmm, lengths, gaps=0.05)
     hmm.smooth(x, lengths=lengths)
-    assert [(across, pieces >= 8) for across, pieces in sweeps] == [(False, True)]
+    assert [pieces >= 8 for across, pieces in sweeps if not across] == [True]
     assert_matches_reference(hmm, x, lengths, atol=1e-10)
 
 

@@ -124,7 +124,7 @@ class _Attempt(NamedTuple):
         return launch(self.problem, how, self.batch, pieces, priors, log_totals, seams, self.output)
 
     def cycles(self, n_rows: int) -> float:
-        return self.problem.step_cycles(self.route, False) * n_rows / LANES
+        return self.problem.step_cycles(self.route, False, self.request.counting) * n_rows / LANES
 
     def piece_length(self, n_rows: int, ideal: int) -> int:
         return piece_length(n_rows, ideal, 2 if self.cycles(n_rows) > SMALL_JOB else 1)
@@ -163,7 +163,8 @@ class _Attempt(NamedTuple):
         """Sequences share lanes where they can. Those too long for that run alone, or between anchors."""
         problem, route, request, batch, _ = self
         pieces, log_totals = whole.pieces, np.zeros(len(whole.pieces))
-        advantage = problem.step_cycles(route, False) / problem.step_cycles(route, True)
+        in_lanes, across = (problem.step_cycles(route, layout, request.counting) for layout in (False, True))
+        advantage = in_lanes / across
         if pieces[0, STOP] - pieces[0, FIRST] >= _WORTH_ANCHORING:
             advantage *= 2  # anchors keep two threads busy, and a group in lanes only one
         alone = count_across(pieces, min(advantage, LANES - 1))
@@ -185,8 +186,8 @@ class _Attempt(NamedTuple):
         if n_long:
             log_totals[:n_long] = long_totals(problem, route, request, batch, pieces[:n_long])
         parts = [
-            self.launch(across, pieces[part], problem.priors, log_totals[part])
-            for across, part in ((True, slice(n_long, alone)), (False, slice(alone, None)))
+            self.launch(layout, pieces[part], problem.priors, log_totals[part])
+            for layout, part in ((True, slice(n_long, alone)), (False, slice(alone, None)))
             if len(pieces[part])
         ]
         if len(parts) == 2 and parts[0] and parts[1]:

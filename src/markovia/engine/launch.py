@@ -63,8 +63,10 @@ class _Launcher:
             *(problem.n_states, self.n_counts, scorer[2:6], length),
         )
         self.model = (record, *incoming[:2], *self.outgoing[:2], scorer.table, scorer.support)
-        self.step_cycles = problem.step_cycles(route, across) * (3 if request.backward else 1)
-        self.compiled = sweep()
+        self.step_cycles = problem.step_cycles(route, across, request.counting) * (
+            3 if request.backward else 1
+        )
+        self.compiled, self.checks = sweep(), scorer.checks
 
     def statistics(self, sums: NDArray[np.float64], n: int) -> Statistics:
         assert self.outgoing.unpack_counts is not None
@@ -134,6 +136,8 @@ def launch(
             cycles,
             interrupt=lambda: control.put(INTERRUPTED, 1),
         )
+    for check in launcher.checks:
+        check()
     if control.item(INVALID):
         raise OutsideSupportError
     if control.item(INEXACT):

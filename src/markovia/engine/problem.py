@@ -24,6 +24,7 @@ class Scorer(NamedTuple):
     scratch_per_step: int  # vectors
     scratch: int
     cycles: int  # roughly, to score one step of eight lanes
+    checks: tuple[Callable[[], None], ...] = ()  # after a run, raise what a Python kernel could not
 
 
 class Problem:
@@ -72,8 +73,8 @@ class Problem:
             self._packed[key] = pack(self.transitions.T if transposed else self.transitions, across)
         return self._packed[key]
 
-    def step_cycles(self, route: Route, across: bool) -> float:
+    def step_cycles(self, route: Route, across: bool, counting: bool) -> float:
         """A rough cost of one step forward, which serves to choose layouts and to share out work."""
         moves = route.edge_cost * self.n_edges or self.n_states**2
-        in_lanes = moves + 20 * self.n_states + self.scorer(False).cycles
+        in_lanes = moves + 20 * self.n_states + self.scorer(counting).cycles
         return (in_lanes + moves) / LANES + 60 if across else in_lanes + 20
