@@ -1,8 +1,9 @@
 """The first-order Markov chain."""
 
 import math
+import numbers
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -10,16 +11,15 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovia.chains import structure
+from markovia.chains import shapes, structure
 from markovia.data.documents import Storable, write_document
-from markovia.data.encoding import Alphabet, symbols_in
+from markovia.data.encoding import Alphabet, is_missing, symbols_in
 from markovia.data.parameters import (
     Array,
     Seed,
     distinct,
     distributions,
     generator,
-    normalised,
     probabilities,
     require_shape,
     summing_to_one,
@@ -29,6 +29,9 @@ from markovia.data.sequences import Data, Observations, observe
 from markovia.engine.launch import Statistics
 from markovia.engine.walk import walk
 from markovia.errors import DataError, ModelError
+from markovia.priors import Dirichlet, Mask, Parameter, Rules, best_rows, row_slopes
+
+_NO_RULES = Rules()
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +104,43 @@ class MarkovChain(Storable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_document(path, self)
+
+    @classmethod
+    def banded(
+        cls, n_states: int, *, below: int = 1, above: int = 1, stay: float | None = None, **arguments: Any
+    ) -> Self:
+        """A chain that moves at most `below` states down or `above` up, each allowed move alike.
+
+        `stay` is the chance of staying. Other arguments, such as `state_names`, go to the constructor.
+        """
+        return cls(shapes.band(n_states, below, above, stay), **arguments)
+
+    @classmethod
+    def left_to_right(
+        cls,
+        n_states: int,
+        *,
+        skip: int = 0,
+        stay: float | None = None,
+        ends: bool = False,
+        state_names: Iterable[Hashable] | None = None,
+    ) -> Self:
+        """A chain that starts in its first state and only moves on, passing over at most `skip` states.
+
+        With `ends`, sequences end by moving on from the last state. Without, it is never left.
+        """
+        n = whole_number("n_states", n_states, 1)
+        rows = shapes.band(n + bool(ends), 0, 1 + whole_number("skip", skip, 0), stay)[:n]
+        return cls(rows[:, :n], start=np.eye(n)[0], end=rows[:, n] if ends else None, state_names=state_names)
+
+    def forbid(self, moves: Iterable[tuple[Hashable, Hashable]]) -> Self:
+        """The chain without these (from, to) moves. What is left of each row keeps its proportions."""
+        rows = self._rows().copy()
+        for source, target in shapes.pairs(moves):
+            rows[self.index(source), self.index(target)] = 0
+        if not (totals := rows.sum(axis=1, keepdims=True)).all():
+            raise ModelError(f"every move from state {self.state_names[totals.argmin()]} is forbidden")
+        return self.with_parameters(self._parts(rows / totals))
 
     @classmethod
     def fit(cls, paths: Data, *, lengths: Any = None, by: Any = None, smoothing: float = 0.0) -> Self:
@@ -184,18 +224,33 @@ class MarkovChain(Storable):
 
     # What models and learning ask of a chain.
 
-    def states_in(self, observations: Observations) -> NDArray[np.int64]:
-        """A path as indices. Numbers are indices, unless the states' names are themselves numbers."""
+    def index(self, state: Hashable) -> int:
+        """A state's place. A number is its own, unless it is a state's name."""
+        if state in self.state_names:
+            return self.state_names.index(state)
+        if isinstance(state, int | np.integer) and 0 <= state < self.n_states and self._named_by_text:
+            return int(state)
+        raise ModelError(f"there is no state {state!r}; there are {', '.join(map(str, self.state_names))}")
+
+    @property
+    def _named_by_text(self) -> bool:
+        return all(isinstance(name, str) for name in self.state_names)
+
+    def known_in(self, observations: Observations) -> NDArray[np.int64]:
+        """Labels as indices, or -1 for none. Numbers are indices, unless the names are numbers."""
         if observations.values.shape[1] != 1:
             raise DataError(f"a path has one column, not {observations.values.shape[1]}")
-        by_index = observations.values.dtype.kind in "iuf" and all(
-            isinstance(n, str) for n in self.state_names
-        )
+        first = next((value for value in observations.values.flat if not is_missing(value)), None)
+        by_index = self._named_by_text and isinstance(first, numbers.Real)
         names = tuple(range(self.n_states)) if by_index else self.state_names
-        states = Alphabet(names, "state").encode(observations)[:, 0]
-        if states.dtype.kind == "f":
-            raise observations.error("the state is missing", int(np.argmax(np.isnan(states))), 0)
-        return states.astype(np.int64)
+        return np.nan_to_num(Alphabet(names, "state").encode(observations)[:, 0], nan=-1).astype(np.int64)
+
+    def states_in(self, observations: Observations) -> NDArray[np.int64]:
+        """A whole path as indices."""
+        states = self.known_in(observations)
+        if states.min() < 0:
+            raise observations.error("the state is missing", int(states.argmin()), 0)
+        return states
 
     def count(self, states: NDArray[np.int64], lengths: NDArray[np.int64]) -> Statistics:
         n, stops = self.n_states, np.cumsum(lengths)
@@ -217,25 +272,77 @@ class MarkovChain(Storable):
         """Whether every state that can recur lies in one aperiodic class."""
         return [c.period for c in structure.classes(self.transitions) if c.period] == [1]
 
+    def parameters(self) -> dict[str, Parameter]:
+        """What fitting estimates. With `end`, a row of transitions sums to 1 together with its end."""
+        found = {} if self.stationary_start else {"start": Parameter(self.start, "simplex", prior=Dirichlet)}
+        found["transitions"] = Parameter(self.transitions, "simplex", prior=Dirichlet)
+        if self.end is not None:
+            found["end"] = Parameter(self.end, "unit", prior=Dirichlet)
+        return found
+
+    def with_parameters(self, values: Mapping[str, Array]) -> Self:
+        return self.replace(**values)
+
     @property
     def n_parameters(self) -> int:
         """The free parameters. A zero is fixed, and each distribution sums to 1."""
-        moves = np.count_nonzero(self.transitions) + (0 if self.end is None else np.count_nonzero(self.end))
-        return int(moves - self.n_states + (0 if self.stationary_start else np.count_nonzero(self.start) - 1))
+        return self.n_free({})
 
-    def maximise(self, counts: Statistics) -> Self:
+    def n_free(self, frozen: Mapping[str, Mask]) -> int:
+        moves = Parameter(self._rows(), "simplex").count(self._joined(frozen))
+        start = self.parameters().get("start")
+        return moves + (0 if start is None else start.count(frozen.get("start")))
+
+    def slopes(self, counts: Statistics) -> dict[str, Array]:
+        """The log-likelihood's gradient in each entry of `parameters()`, from the counts expected here."""
+        totals = {"start": counts.starts, "transitions": counts.moves, "end": counts.ends}
+        found = {name: row_slopes(totals[name], p.values) for name, p in self.parameters().items()}
+        if self.stationary_start:
+            from markovia.chains.stationary_start import start_slopes
+
+            pulls = start_slopes(self.transitions, self.start, counts.starts)
+            found["transitions"] += pulls * (self.transitions > 0)
+        return found
+
+    def maximise(self, counts: Statistics, rules: Rules = _NO_RULES) -> Self:
         """The M-step. A state that was never left keeps its row."""
+        rows, frozen = self._rows(), self._joined(rules.frozen)
+        moves = counts.moves if self.end is None else np.column_stack([counts.moves, counts.ends])
+        if rules.priors:
+            extra = {
+                name: prior.pseudo_counts(getattr(self, name).shape)
+                for name in ("transitions", "end")
+                if (prior := rules.prior(name, Dirichlet)) is not None
+            }
+            moves = moves + self._joined(extra) * (rows > 0) if extra else moves
         if self.stationary_start:
             from markovia.chains.stationary_start import improve_transitions
 
-            return self.replace(transitions=improve_transitions(self.transitions, self.start, *counts[:2]))
-        start = normalised(counts.starts, self.start)
+            rows, start = improve_transitions(rows, self.start, counts.starts, moves, frozen)
+        else:
+            rows = best_rows(moves, rows, frozen)
+            start = best_rows(
+                counts.starts, self.start, rules.frozen.get("start"), rules.prior("start", Dirichlet)
+            )
+        improved = object.__new__(type(self))  # checking these again would cost a fifth of a small EM step
+        improved._set(**self.__dict__ | self._parts(rows) | {"start": start})
+        return improved
+
+    def _rows(self) -> Array:
+        """Each state's distribution over what follows it."""
+        return self.transitions if self.end is None else np.column_stack([self.transitions, self.end])
+
+    def _parts(self, rows: Array) -> dict[str, Array]:
         if self.end is None:
-            return self.replace(start=start, transitions=normalised(counts.moves, self.transitions))
-        joint = normalised(
-            np.column_stack([counts.moves, counts.ends]), np.column_stack([self.transitions, self.end])
-        )
-        return self.replace(start=start, transitions=joint[:, :-1], end=joint[:, -1])
+            return {"transitions": rows}
+        return {"transitions": rows[:, :-1].copy(), "end": rows[:, -1].copy()}
+
+    def _joined(self, named: Mapping[str, NDArray[Any]]) -> Any:
+        """Masks or counts in the shape of `_rows`, or None if there are none."""
+        if self.end is None or not named.keys() & {"transitions", "end"}:
+            return named.get("transitions")
+        none = np.zeros(self.transitions.shape, bool)
+        return np.column_stack([named.get("transitions", none), named.get("end", none[0])])
 
     def reordered(self, order: NDArray[np.intp]) -> Self:
         """The chain whose state k behaves as this one's `order[k]`. The names stay in place."""

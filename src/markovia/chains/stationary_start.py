@@ -7,23 +7,34 @@ import numpy as np
 from scipy.special import xlogy
 
 from markovia.chains.structure import stationary_rows
-from markovia.data.parameters import Array, normalised
+from markovia.data.parameters import Array
+from markovia.priors import Mask, best_rows
 
 _ROUNDS = 5
 _STEP_SIZES = 0.5 ** np.arange(12)
 
 
-def improve_transitions(transitions: Array, start: Array, starts: Array, moves: Array) -> Array:
-    """Raise sum(moves * log A) + sum(starts * log stationary(A)), or return `transitions` unchanged."""
+def start_slopes(transitions: Array, start: Array, starts: Array) -> Array:
+    """The gradient of sum(starts * log stationary(A)) in A, through the fundamental matrix.
+
+    Rows sum to one, so it is defined up to a constant in each. The one chosen leaves no slope negative.
+    """
+    fundamental = np.eye(len(start)) - transitions + start
+    pull = np.linalg.lstsq(fundamental, starts / np.maximum(start, 1e-300), rcond=None)[0]
+    return np.outer(start, pull - pull.min())
+
+
+def improve_transitions(
+    transitions: Array, start: Array, starts: Array, moves: Array, frozen: Mask | None
+) -> tuple[Array, Array]:
+    """Raise sum(moves * log A) + sum(starts * log stationary(A)) if it can be. Gives A and stationary(A)."""
     value = xlogy(moves, transitions).sum() + xlogy(starts, start).sum()
     for _ in range(_ROUNDS):
-        # The second term's slope in A[i, j] is start[i] * pull[j], through the fundamental matrix. Rows sum
-        # to one, so a constant may be taken off `pull` to keep the update positive.
-        fundamental = np.eye(len(start)) - transitions + start
-        pull = np.linalg.lstsq(fundamental, starts / np.maximum(start, 1e-300), rcond=None)[0]
-        target = normalised(moves + transitions * np.outer(start, pull - pull.min()), transitions)
+        target = best_rows(
+            moves + transitions * start_slopes(transitions, start, starts), transitions, frozen
+        )
         for size in _STEP_SIZES:
-            candidate = size * target + (1 - size) * transitions
+            candidate = np.where(target == transitions, target, size * target + (1 - size) * transitions)
             rows = stationary_rows(candidate, None)
             gain = xlogy(moves, candidate).sum() + xlogy(starts, rows[0]).sum() - value
             if len(rows) == 1 and gain >= 0:
@@ -33,4 +44,4 @@ def improve_transitions(transitions: Array, start: Array, starts: Array, moves: 
         transitions, start, value = candidate, rows[0], value + gain
         if gain < 1e-10:
             break
-    return transitions
+    return transitions, start

@@ -1,5 +1,7 @@
 """Guessing each row's state, in the several ways in which states can differ."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -86,3 +88,21 @@ def subdivide(points: Array, labels: Labels, k: int, rng: np.random.Generator) -
         if len(rows):
             finer[rows] += k_means(points[rows], k, rng)
     return finer
+
+
+def agreeing_with(labels: Labels, known: Labels, k: int) -> Labels:
+    """The guess, numbered so as to agree most with the known states, which then overrule it."""
+    from scipy.optimize import linear_sum_assignment
+
+    overlaps = np.bincount((labels * k + known)[known >= 0], minlength=k * k).reshape(k, k)
+    return np.where(known >= 0, known, linear_sum_assignment(overlaps, maximize=True)[1][labels])
+
+
+def fitted_to(labels: Labels, moves: Array, allowed: NDArray[np.bool_], rng: np.random.Generator) -> Labels:
+    """The guess, numbered so that few of its moves between states are forbidden."""
+    from scipy.optimize import quadratic_assignment
+
+    options: Any = {"maximize": True, "P0": "randomized", "rng": rng}
+    leaving = np.sqrt(moves - np.diag(moves.diagonal()))
+    tries = (quadratic_assignment(leaving, allowed.astype(float), options=options) for _ in range(3))
+    return max(tries, key=lambda found: found.fun).col_ind[labels]

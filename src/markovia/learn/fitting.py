@@ -1,30 +1,35 @@
 """`fit`: from data and options to a fitted model."""
 
 import math
-import numbers
-from collections.abc import Iterable
+import sys
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from markovia.chains.markov import MarkovChain
-from markovia.data.encoding import is_missing
 from markovia.data.parameters import Seed, generator, whole_number
-from markovia.data.sequences import Data, Observations, observe
-from markovia.emissions.base import Emissions, Family
-from markovia.emissions.registry import FAMILIES
+from markovia.data.sequences import Data
+from markovia.emissions.base import Family
+from markovia.engine import inference
 from markovia.errors import DataError, ModelError
-from markovia.learn.em import Climb
+from markovia.learn.em import Climb, Method, Recipe
+from markovia.learn.knowledge import Frozen
+from markovia.learn.leaps import Model
 from markovia.learn.progress import progress_bar
-from markovia.learn.restarts import race
+from markovia.learn.request import Options, Task
+from markovia.learn.restarts import OnStep, Restarts, search
 from markovia.learn.results import Fit
 from markovia.learn.starts import Starts
-from markovia.models.dataset import Dataset
+from markovia.models.dataset import Dataset, problem_of
 from markovia.models.hmm import HMM
+from markovia.priors import Prior
 
 DEFAULT_RESTARTS = 12
+_TRIAL = 5  # one start for each way to guess the states
 _UNUSED = 0.01  # expected rows
+_WORTH_BORROWING = 1 << 18  # bytes
+_FEW_STEPS = 50
 
 
 def fit(
@@ -35,7 +40,15 @@ def fit(
     init: HMM | None = None,
     chain: MarkovChain | None = None,
     stationary: bool = False,
+    known_states: Any = None,
+    weights: Any = None,
+    smoothing: float = 0.0,
+    priors: Mapping[str, Prior] | None = None,
+    frozen: Frozen = None,
+    forbid: Iterable[tuple[Hashable, Hashable]] | None = None,
+    method: Method = "baum-welch",
     restarts: int | None = None,
+    race: bool = True,
     max_iter: int = 1000,
     tol: float | None = 1e-9,
     seed: Seed = None,
@@ -43,7 +56,7 @@ def fit(
     by: Any = None,
     progress: bool | None = None,
 ) -> Fit:
-    """Fit a hidden Markov model by Baum-Welch.
+    """Fit a hidden Markov model by Baum-Welch, by Viterbi training, or by counting if every state is known.
 
     With `n_states`, several starting points race and the best is kept; the states come back sorted by their
     mean. With `chain`, every run begins from that chain. With `init`, there is one run from that model. In
@@ -52,101 +65,93 @@ def fit(
     `emissions` is a family's name or, with options, such as `Gaussian.family(form="full")`. By default
     numbers are Gaussian and text is categorical. `stationary` ties the start to the stationary distribution.
     A run stops when a step gains less than `tol` in log-likelihood per observation, or at `max_iter` steps.
+
+    `known_states` has a label for each row, or None; `weights` has a number for each sequence. `smoothing` is
+    added to every count, and `priors` maps parameters' names to priors. `frozen` names parameters that keep
+    their values, or maps names to masks, states or entries. `forbid`
+    lists (from, to) moves.
     """
-    max_iter = whole_number("max_iter", max_iter, 0)
-    if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
-        raise ModelError(f"tol must be 0 or more, or None, not {tol!r}")
-    if init is not None:
-        _check_init(init, emissions, chain, restarts)
-        chain = init.chain
-    n_states = _count_states(n_states, chain)
-    if chain is not None and stationary:
-        chain = chain.replace(start="stationary")
-
-    observations = observe(x, lengths, by, None if init is None else init.columns)
-    first = _family(emissions, observations).blank(observations, n_states) if init is None else init.emissions
-    data = Dataset(observations, first)
-    n_observations = _count_observations(data.batch.values)
-    with np.errstate(invalid="ignore", over="ignore"):  # values outside the support are refused below
-        floors = first.floors(data.batch.values)
-    starts: Iterable[tuple[MarkovChain, Emissions]]
-    if init is not None and chain is not None:
-        starts = [(chain, first)]
-    else:
-        data.check()
-        if n_states > n_observations:
-            raise DataError(f"{n_observations} observations cannot support {n_states} states")
-        count = whole_number("restarts", DEFAULT_RESTARTS if restarts is None else restarts, 1)
-        starts = Starts(data.batch, first, floors, chain, stationary).draw(count, generator(seed))
-
+    if init is not None and restarts not in (None, 1):
+        raise ModelError("init= is the one starting point, so leave out restarts=")
+    task = Options(
+        n_states=n_states,
+        emissions=emissions,
+        init=init,
+        chain=chain,
+        stationary=stationary,
+        known_states=known_states,
+        weights=weights,
+        smoothing=smoothing,
+        priors=priors,
+        frozen=frozen,
+        forbid=forbid,
+        method=method,
+        max_iter=max_iter,
+        tol=tol,
+        lengths=lengths,
+        by=by,
+    ).task(x)
     with progress_bar(progress) as on_step:
-        least_gain = None if tol is None else tol * n_observations
-        climbs = [Climb(data, *start, floors, max_iter, least_gain) for start in starts]
-        n_parameters = climbs[0].chain.n_parameters + first.n_parameters
-        best = race(climbs, on_step)
+        return solve(task, restarts, race, seed, on_step)
 
-    fitted_chain, fitted = best.chain, best.emissions
+
+def solve(task: Task, restarts: int | None, race: bool, seed: Seed, on_step: OnStep) -> Fit:
+    data, chain, emissions, recipe = task[:4]
+    least_gain = None if recipe.tol is None else recipe.tol * data.size()
+    if task.emissions_given:
+        best = Climb(data, chain, emissions, recipe, least_gain)
+    else:
+        if chain.n_states > (n_rows := int(data.present().sum())):
+            raise DataError(f"{n_rows} observations cannot support {chain.n_states} states")
+        count = whole_number("restarts", DEFAULT_RESTARTS if restarts is None else restarts, 1)
+        starts, rng = Starts(data.batch, chain, task.chain_given, emissions, recipe), generator(seed)
+        if (counted := starts.counted()) is None:
+            climbs = (
+                Climb(data, *start, recipe, least_gain, leaps=True) for start in starts.draw(count, rng)
+            )
+            easy = race and restarts is None and least_gain is not None and chain.n_states <= 2
+            return _result(task, *search(climbs, _TRIAL * easy, race, on_step), (chain, emissions))
+        best = Climb(data, *counted, recipe, least_gain)
+        best.stop_if_exact()
+    best.advance(sys.maxsize, on_step)
+    return _result(task, best, Restarts(1, 1, 1), (chain, emissions))
+
+
+def fit_from(model: HMM, data: Dataset, recipe: Recipe, origin: Model) -> Fit:
+    """One run from a model that was itself fitted from `origin`."""
+    least_gain = None if recipe.tol is None else recipe.tol * data.size()
+    climb = Climb(data, model.chain, model.emissions, recipe, least_gain, leaps=True)
+    climb.advance(sys.maxsize, lambda _: None)
+    task = Task(data, model.chain, model.emissions, recipe, model.columns)
+    return _result(task, climb, Restarts(1, 1, 1), origin)
+
+
+def _result(task: Task, best: Climb, restarts: Restarts, origin: Model) -> Fit:
+    data, recipe, chain, emissions = task.data, task.recipe, best.chain, best.emissions
     visits = best.statistics.starts + best.statistics.moves.sum(axis=0)
-    if chain is None:
-        order = np.lexsort(fitted.locations().T[::-1])
-        fitted_chain, fitted, visits = fitted_chain.reordered(order), fitted.reordered(order), visits[order]
+    if task.interchangeable:
+        order = np.lexsort(emissions.locations().T[::-1])
+        in_order = chain.reordered(order), emissions.reordered(order)
+        # A prior that differs between states gives each its place.
+        if math.isclose(recipe.log_prior(*in_order), recipe.log_prior(chain, emissions), rel_tol=1e-12):
+            (chain, emissions), visits = in_order, visits[order]
+    log_likelihood = best.score
+    if recipe.method == "viterbi":
+        log_likelihood = data.explain(problem_of(chain, emissions), inference.LIKELIHOOD)[0]
+    lightest = 1.0 if data.batch.weights is None else data.batch.weights.min()
+    borrowed = (
+        task.emissions_given and best.n_iter < _FEW_STEPS and data.batch.values.nbytes >= _WORTH_BORROWING
+    )
     return Fit(
-        HMM(chain=fitted_chain, emissions=fitted, columns=(init and init.columns) or observations.columns),
-        best.history[-1],
+        HMM(chain=chain, emissions=emissions, columns=task.columns),
+        log_likelihood,
         np.array(best.history),
         best.converged,
-        n_parameters,
-        n_observations,
-        unused_states=tuple(np.flatnonzero(visits < _UNUSED).tolist()),
-        collapsed_states=tuple(np.flatnonzero(fitted.collapsed(floors)).tolist()),
+        tuple(np.flatnonzero(visits < _UNUSED * lightest).tolist()),
+        tuple(np.flatnonzero(emissions.collapsed(recipe.rules.floors)).tolist()),
+        restarts,
+        recipe,
+        origin,
+        data if borrowed else data.detached(),
+        None if borrowed else data.size(),
     )
-
-
-def _check_init(init: object, emissions: object, chain: object, restarts: int | None) -> None:
-    if not isinstance(init, HMM):
-        raise ModelError(f"init must be an HMM, not {type(init).__name__}")
-    if chain is not None or emissions not in (None, init.emissions.kind):
-        raise ModelError("init= sets the chain and the emissions, so leave out chain= and emissions=")
-    if restarts not in (None, 1):
-        raise ModelError("init= is the one starting point, so leave out restarts=")
-
-
-def _count_states(n_states: int | None, chain: MarkovChain | None) -> int:
-    if chain is None:
-        if n_states is None:
-            raise ModelError("give n_states=, or a model to start from as init=")
-        return whole_number("n_states", n_states, 1)
-    if not isinstance(chain, MarkovChain):
-        raise ModelError(f"chain must be a MarkovChain, not {type(chain).__name__}")
-    if n_states not in (None, chain.n_states):
-        raise ModelError(f"n_states is {n_states}, but the chain to start from has {chain.n_states}")
-    return chain.n_states
-
-
-def _family(emissions: str | Family | None, observations: Observations) -> Family:
-    if isinstance(emissions, Family):
-        return emissions
-    if emissions is None:
-        # One number among text is more likely a column of numbers with a mistake in it, which Gaussian names.
-        values = observations.values
-        numeric = values.dtype.kind in "iufcmM" or (
-            values.dtype == object and any(map(_is_number, values.flat))
-        )
-        emissions = "gaussian" if numeric else "categorical"
-    if not isinstance(emissions, str) or emissions not in FAMILIES:
-        given = repr(emissions) if isinstance(emissions, str) else f"a {type(emissions).__name__}"
-        raise ModelError(f"emissions is {given}, but must be one of {', '.join(FAMILIES)}, or a .family(...)")
-    return FAMILIES[emissions].family()
-
-
-def _is_number(value: object) -> bool:
-    return not isinstance(value, str | bool) and isinstance(value, numbers.Number) and not is_missing(value)
-
-
-def _count_observations(values: NDArray[Any]) -> int:
-    count = len(values)
-    if values.dtype.kind == "f":
-        count -= int(np.isnan(values[np.isnan(values[:, 0])]).all(axis=1).sum())
-    if not count:
-        raise DataError("every value is missing")
-    return count

@@ -1,10 +1,25 @@
 """What fitting returns."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from markovia.data.parameters import Array
+from markovia.data.sequences import Observations
+from markovia.engine import inference
+from markovia.engine.pieces import NONE_KNOWN
+from markovia.errors import DataError
+from markovia.learn.em import Method, Recipe
+from markovia.learn.leaps import Model
+from markovia.learn.restarts import Restarts
+from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
+from markovia.priors import Mask, Prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,17 +27,61 @@ class Fit:
     """A fitted model, and how the fit went."""
 
     model: HMM = field(repr=False)
-    log_likelihood: float  # of `model`
-    history: Array = field(repr=False)  # the winning run's log-likelihood at its start and after each step
+    log_likelihood: float  # of `model`: weighted, and jointly with any known states
+    history: Array = field(repr=False)  # what the winning run climbed, at its start and after each step
     converged: bool  # true only if the tolerance was met
-    n_parameters: int  # zeros that the fit began with do not count; zeros that it found do
-    n_observations: int  # rows with at least one value
     unused_states: tuple[int, ...]  # those that explain almost no row
     collapsed_states: tuple[int, ...]  # those on the variance floor
+    restarts: Restarts
+    _recipe: Recipe = field(repr=False)
+    _origin: Model = field(repr=False)  # has the zeros that the fit began with
+    _data: Dataset = field(repr=False)
+    _size: float | None = field(repr=False)  # None while `_data` is still the user's own array
 
     @property
     def n_iter(self) -> int:
         return len(self.history) - 1
+
+    @property
+    def method(self) -> Method:
+        return self._recipe.method
+
+    @property
+    def priors(self) -> Mapping[str, Prior]:
+        """By parameter, with those that `smoothing` stands for."""
+        return {**self._recipe.chain_rules.priors, **self._recipe.rules.priors}
+
+    @cached_property
+    def frozen(self) -> Mapping[str, Mask]:
+        """For each parameter, the entries that could not move: those frozen, and zeros that it began with."""
+        (chain, emissions), recipe = self._origin, self._recipe
+        masks = {**recipe.chain_rules.frozen, **recipe.rules.frozen}
+        parameters = chain.parameters() | emissions.parameters()
+        return {name: parameter.held(masks.get(name)) for name, parameter in parameters.items()}
+
+    @cached_property
+    def n_parameters(self) -> int:
+        """Frozen values and zeros that the fit began with do not count; zeros that it found do."""
+        chain, emissions = self._origin
+        held = sum(p.count() - p.count(self.frozen[name]) for name, p in emissions.parameters().items())
+        return chain.n_free(self.frozen) + emissions.n_parameters - held
+
+    @cached_property
+    def n_observations(self) -> float:
+        """Rows with at least one value. Each counts as often as its sequence's weight says."""
+        return self._unchanged_data().size() if self._size is None else self._size
+
+    @cached_property
+    def data(self) -> Dataset:
+        """What the model was fitted to, whatever has become of the user's arrays since."""
+        return self._unchanged_data().detached() if self._size is None else self._data
+
+    def _unchanged_data(self) -> Dataset:
+        """Copying much data would slow a fit of a few steps, so such a fit looks for changes instead."""
+        now = self._data.total(self._data.run(self.model._problem, inference.LIKELIHOOD).log_totals)
+        if not math.isclose(now, self.log_likelihood, rel_tol=1e-11):
+            raise DataError("the data have been changed in place since the fit; fit a copy of them")
+        return self._data
 
     @property
     def aic(self) -> float:
@@ -35,13 +94,35 @@ class Fit:
     @property
     def notes(self) -> tuple[str, ...]:
         """Reasons to distrust the fit, as sentences."""
-        names = self.model.state_names
+        names, known = self.model.state_names, self._data.batch.known
         unused = "State {} is unused: it explains no observation. Fewer states may do."
+        if len(known) and known.min() >= 0:
+            unused = "State {} is unused: no label mentions it, so the data say nothing of its parameters."
         collapsed = (
             "State {} has collapsed onto the variance floor: its values do not vary in some direction, so "
             "the likelihood cannot be compared with other fits."
         )
-        return (
+        notes = [
             *(unused.format(names[state]) for state in self.unused_states),
             *(collapsed.format(names[state]) for state in self.collapsed_states),
-        )
+        ]
+        if self.restarts.collapsed_score is not None:
+            notes.append(
+                f"A run scored higher ({self.restarts.collapsed_score:.3f}) by collapsing a state onto the "
+                "variance floor, and was passed over. If a value really repeats, as zeros may, use a family "
+                "that allows for it."
+            )
+        return tuple(notes)
+
+    def refit(self, observations: Observations, known: NDArray[np.int64] | None = None) -> "Fit":
+        """One run from `model` under the same rules, on other data whose sequences have the same weights."""
+        from markovia.learn.fitting import fit_from
+
+        weights = self._data.batch.weights
+        if weights is not None and len(weights) != len(observations.sequence_lengths()):
+            raise DataError(f"the fit has weights for {len(weights)} sequences, so a refit needs as many")
+        data = Dataset(observations, self.model.emissions, NONE_KNOWN if known is None else known, weights)
+        return fit_from(self.model, data, self._recipe, self._origin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}

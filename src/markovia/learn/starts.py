@@ -1,7 +1,7 @@
 """Starting points for EM: guess each row's state, then estimate the parameters as if the guess were known."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,11 @@ from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Array, normalised
 from markovia.emissions.base import Emissions, Labels
 from markovia.engine import inference
+from markovia.engine.launch import Statistics
 from markovia.engine.pieces import Batch
 from markovia.learn import clustering
+from markovia.learn.em import Recipe
+from markovia.learn.leaps import Model
 from markovia.models.dataset import problem_of
 from markovia.priors import Rules
 
@@ -20,16 +23,16 @@ _MOST_ROWS = 50_000
 _WINDOW = 500
 
 
+@lru_cache(maxsize=8)
 def uniform_chain(n_states: int) -> MarkovChain:
     return MarkovChain(np.full((n_states, n_states), 1 / n_states))
 
 
-def _sums(emissions: Emissions, batch: Batch) -> Array:
-    statistics = inference.run(
-        problem_of(uniform_chain(emissions.n_states), emissions), inference.EXPECT, batch
-    ).statistics
+def _statistics(emissions: Emissions, batch: Batch) -> Statistics:
+    problem = problem_of(uniform_chain(emissions.n_states), emissions)
+    statistics = inference.run(problem, inference.EXPECT, batch).statistics
     assert statistics is not None
-    return statistics.emissions
+    return statistics
 
 
 def _sample_rows(n_rows: int, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -40,41 +43,84 @@ def _sample_rows(n_rows: int, rng: np.random.Generator) -> NDArray[np.intp]:
     return (windows[:, None] * _WINDOW + np.arange(_WINDOW)).ravel()
 
 
+def _has_components(blank: Emissions) -> bool:
+    """Whether the family hides more than the state, as a mixture does."""
+    sizes = []
+
+    def divide(labels: Labels, k: int) -> Labels:
+        sizes.append(k)
+        return labels * k
+
+    blank.guessed(np.arange(blank.n_states), lambda emissions, _: emissions, divide)
+    return max(sizes, default=1) > 1
+
+
 class Starts:
-    """`blank` is the family's model of the data with all states alike. A given `chain` is used as it is."""
+    """`blank` is the family's model of the data with all states alike. A chain that is `given` is kept."""
 
     def __init__(
-        self, batch: Batch, blank: Emissions, floors: Any, chain: MarkovChain | None, stationary: bool
+        self, batch: Batch, chain: MarkovChain, given: bool, blank: Emissions, recipe: Recipe
     ) -> None:
-        self._batch, self._blank, self._floors = batch, blank, floors
-        self._chain, self._stationary = chain, stationary
-        self._pooled: Array | None = None
+        self._batch, self._chain, self._given, self._blank, self._recipe = batch, chain, given, blank, recipe
+        self._pooled: dict[Emissions, Array] = {}
 
-    def draw(self, count: int, rng: np.random.Generator) -> Iterator[tuple[MarkovChain, Emissions]]:
-        n_states, values = self._blank.n_states, self._batch.values
+    def counted(self) -> Model | None:
+        """The estimate from one pass over the data, if nothing is hidden."""
+        known = self._batch.known
+        certain = self._blank.n_states == 1 or (len(known) and known.min() >= 0)
+        if not certain or _has_components(self._blank):
+            return None
+        counts = _statistics(self._blank, self._batch)
+        return (
+            self._chain.maximise(counts, self._recipe.chain_rules),
+            self._blank.maximise(counts.emissions, self._recipe.rules),
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> Iterator[Model]:
+        values, known = self._batch.values, self._batch.known
         for attempt in range(count):
             rows = _sample_rows(len(values), rng)
+            if len(known) and attempt % 4 == 0 and known.max() >= 0:
+                rows = self._favouring_labels(rows)
             points = clustering.standardised(self._blank.coordinates(values[rows], rng))
-            if self._chain is not None and attempt % 2 == 0 and not self._chain.forgets():
-                lengths = np.array([len(values)]) if self._batch.lengths is None else self._batch.lengths
-                labels = clustering.guess_stages(lengths, n_states, attempt, rng)[rows]
-            else:
-                labels = clustering.guess_states(points, n_states, attempt, rng)
-            doubt = 10 ** rng.uniform(-3, -0.5)
-            estimate = partial(self._estimate, values[rows], doubt)
+            labels = self._guess(rows, points, attempt, rng)
+            estimate = partial(self._estimate, values[rows], 10 ** rng.uniform(-3, -0.5))
             emissions = self._blank.guessed(labels, estimate, partial(clustering.subdivide, points, rng=rng))
-            yield self._chain or self._chain_from(labels), emissions
+            yield self._chain if self._given else self._chain_from(labels), emissions
+
+    def _favouring_labels(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """The labelled rows alone, if they show every state."""
+        labelled = np.flatnonzero(self._batch.known >= 0)
+        labelled = labelled[:: -(-len(labelled) // _MOST_ROWS)]
+        shown = np.bincount(self._batch.known[labelled], minlength=self._blank.n_states)
+        return labelled if shown.min() >= 2 else rows
+
+    def _guess(self, rows: NDArray[np.intp], points: Array, attempt: int, rng: np.random.Generator) -> Labels:
+        batch, chain = self._batch, self._chain
+        known = batch.known[rows] if len(batch.known) else None
+        if known is not None and known.min() >= 0:
+            return known
+        if attempt % 2 == 0 and not chain.forgets():
+            lengths = np.array([len(batch.values)]) if batch.lengths is None else batch.lengths
+            labels = clustering.guess_stages(lengths, chain.n_states, attempt, rng)[rows]
+        else:
+            labels = clustering.guess_states(points, chain.n_states, attempt, rng)
+            if not chain.transitions.all():
+                labels = clustering.fitted_to(labels, self._moves(labels), chain.transitions > 0, rng)
+        return labels if known is None else clustering.agreeing_with(labels, known, chain.n_states)
 
     def _estimate(self, values: NDArray[Any], doubt: float, blank: Emissions, labels: Labels) -> Emissions:
         """Each state also gets a little of all the data, since EM never revives what starts at zero."""
-        if self._pooled is None:
-            self._pooled = _sums(blank, self._batch) / len(self._batch.values)
-        sums = _sums(blank, Batch(values, None, np.ascontiguousarray(labels, np.int64)))
-        return blank.maximise(sums + doubt * len(values) * self._pooled, Rules(self._floors))
+        if blank not in self._pooled:
+            everything = Batch(self._batch.values, None)
+            self._pooled[blank] = _statistics(blank, everything).emissions / len(everything.values)
+        sums = _statistics(blank, Batch(values, None, np.ascontiguousarray(labels, np.int64))).emissions
+        rules = self._recipe.rules if blank is self._blank else Rules(self._recipe.rules.floors)
+        return blank.maximise(sums + doubt * len(values) * self._pooled[blank], rules)
+
+    def _moves(self, labels: Labels) -> Array:
+        return self._chain.count(labels, np.array([len(labels)])).moves
 
     def _chain_from(self, labels: Labels) -> MarkovChain:
-        uniform = uniform_chain(self._blank.n_states)
-        counted = normalised(uniform.count(labels, np.array([len(labels)])).moves, uniform.transitions)
-        return MarkovChain(
-            0.9 * counted + 0.1 * uniform.transitions, start="stationary" if self._stationary else None
-        )
+        uniform = self._chain.transitions
+        return self._chain.replace(transitions=0.9 * normalised(self._moves(labels), uniform) + 0.1 * uniform)

@@ -1,9 +1,13 @@
 """Users' observations, encoded for the engine, with its refusals turned into errors that say where."""
 
+import copy
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
 from markovia.chains.markov import MarkovChain
+from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
 from markovia.emissions.base import Emissions
 from markovia.engine import inference
@@ -25,11 +29,53 @@ class Dataset:
     __slots__ = ("_emissions", "batch", "observations")
 
     def __init__(
-        self, observations: Observations, emissions: Emissions, known: NDArray[np.int64] = NONE_KNOWN
+        self,
+        observations: Observations,
+        emissions: Emissions,
+        known: NDArray[np.int64] = NONE_KNOWN,
+        weights: Array | None = None,
     ) -> None:
+        lengths = observations.lengths if weights is None else observations.sequence_lengths()
         self.observations = observations
-        self.batch = Batch(emissions.encode(observations), observations.lengths, known)
+        self.batch = Batch(emissions.encode(observations), lengths, known, weights)
         self._emissions = emissions
+
+    def part(self, rows: NDArray[np.intp], lengths: NDArray[np.int64], weights: Array | None) -> Self:
+        """Some rows as sequences of their own. Errors still name the user's rows."""
+        whole, batch, part = self.observations, self.batch, copy.copy(self)
+        part.observations = Observations(whole.values[rows], whole.columns)
+        part.observations.lengths = lengths
+        part.observations.order = rows if whole.order is None else whole.order[rows]
+        known = batch.known[rows] if len(batch.known) else NONE_KNOWN
+        part.batch = Batch(batch.values[rows], lengths, known, weights)
+        return part
+
+    def detached(self) -> Self:
+        """A copy that later changes to the user's arrays cannot reach."""
+        batch, twin = self.batch, copy.copy(self)
+        lengths = None if batch.lengths is None else batch.lengths.copy()
+        twin.batch = Batch(batch.values.copy(), lengths, batch.known, batch.weights)
+        twin.batch.overlap = batch.overlap
+        twin.observations = copy.copy(self.observations)
+        twin.observations.lengths = lengths
+        given = self.observations.values
+        twin.observations.values = twin.batch.values if given is batch.values else given.copy()
+        return twin
+
+    def present(self) -> NDArray[np.bool_]:
+        """Whether each row has any value."""
+        values = self.batch.values
+        present = values[:, 0] == values[:, 0]
+        if values.shape[1] > 1 and not present.all():
+            present[~present] = ~np.isnan(values[~present]).all(axis=1)
+        return present
+
+    def size(self) -> float:
+        """The number of rows with any value, each counted with its sequence's weight."""
+        batch = self.batch
+        if batch.weights is None or batch.lengths is None:
+            return int(np.count_nonzero(self.present()))
+        return float(np.repeat(batch.weights, batch.lengths) @ self.present())
 
     def run(self, problem: Problem, request: Request) -> Outcome:
         try:
@@ -45,12 +91,16 @@ class Dataset:
     def explain(self, problem: Problem, request: Request) -> tuple[float, Outcome]:
         """Like `run`, for results that an impossible sequence does not have. Also sums the log-totals."""
         outcome = self.run(problem, request)
-        log_total = (
-            outcome.log_totals.item() if self.batch.lengths is None else float(outcome.log_totals.sum())
-        )
+        log_total = self.total(outcome.log_totals)
         if log_total == -np.inf:
             raise self._impossibility(problem, int(np.argmin(outcome.log_totals)))
         return log_total, outcome
+
+    def total(self, by_sequence: Array) -> float:
+        """The weighted sum."""
+        if self.batch.lengths is None:
+            return by_sequence.item()
+        return float((by_sequence if self.batch.weights is None else by_sequence * self.batch.weights).sum())
 
     def _impossibility(self, problem: Problem, sequence: int) -> Exception:
         lengths = self.observations.sequence_lengths()
@@ -61,5 +111,7 @@ class Dataset:
         step = int(impossible.argmax()) if impossible.any() else len(impossible) - 1
         where = f"step {step}" + (f" of sequence {sequence}" if len(lengths) > 1 else "")
         reason = "no state that can be reached emits this" if impossible.any() else "no path can end here"
+        if impossible.any() and len(alone.known) and alone.known[step] >= 0:
+            reason = "its known state cannot be reached, or cannot emit this"
         cause = f"the observations are impossible under the model at {where} (from 0): {reason}"
         return self.observations.error(cause, first + step, kind=ImpossibleSequenceError)

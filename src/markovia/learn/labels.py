@@ -1,0 +1,114 @@
+"""What comes with the observations: each row's state where it is known, and each sequence's weight."""
+
+from collections.abc import Hashable
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovia.chains.markov import MarkovChain
+from markovia.data.encoding import as_numbers, symbols_in
+from markovia.data.parameters import Array
+from markovia.data.sequences import Columns, Data, Observations, Sequences, observe
+from markovia.errors import DataError, ImpossibleSequenceError
+
+
+def read(
+    x: Data, lengths: Any, by: Any, columns: Columns, known_states: Any, weights: Any
+) -> tuple[Observations, Observations | None, Array | None]:
+    """The observations, their labels and their weights. In frames, the last two may be named columns."""
+    named = [given for given in (known_states, weights) if isinstance(given, str)]
+    frames = list(x) if named and isinstance(x, list | tuple | Sequences) else [x]
+    if named and frames and all(hasattr(frame, "columns") for frame in frames):
+        if absent := [name for name in named for frame in frames if name not in frame.columns]:
+            raise DataError(f"the frame has no column {absent[0]!r}")
+        known_states, weights = (
+            Sequences([frame[given] for frame in frames]) if isinstance(given, str) else given
+            for given in (known_states, weights)
+        )
+        rest = [frame.drop(columns=named) for frame in frames]
+        x = rest[0] if frames[0] is x else Sequences(rest)
+    observations = observe(x, lengths, by, columns)
+    return (
+        observations,
+        None if known_states is None else _labels(known_states, observations),
+        None if weights is None else _weights(weights, observations),
+    )
+
+
+def _labels(given: Data, observations: Observations) -> Observations:
+    if isinstance(given, list | tuple) and given and all(isinstance(item, list | tuple) for item in given):
+        given = Sequences(given)  # labels have one column, so these can only be sequences
+    n_sequences = len(observations.sequence_lengths())
+    if isinstance(given, np.ndarray) and n_sequences > 1 and given.shape[:1] == (n_sequences,):
+        given = given.ravel()
+    labels = observations.aligned("known_states", given)
+    ours, theirs = observations.lengths, labels.lengths
+    if ours is not None and theirs is not None and len(ours) == len(theirs) and (ours != theirs).any():
+        at = int(np.argmax(ours != theirs))
+        raise DataError(f"sequence {at} has {ours[at]} rows, but {theirs[at]} known_states")
+    return labels
+
+
+def _weights(given: Any, observations: Observations) -> Array:
+    lengths = observations.sequence_lengths()
+    if observations.ids is not None and hasattr(given, "reindex") and len(given) == len(lengths):
+        by_id = given.index.is_unique and observations.ids.isin(given.index).all()
+        given = given.reindex(observations.ids) if by_id else given
+    table = observe(given)
+    table.columns = ("weights",)
+    weights = as_numbers(table).astype(np.float64).ravel()
+    if not (sound := (weights >= 0) & (weights <= 1e100)).all():
+        at = int(sound.argmin())
+        raise DataError(f"weights[{at}] is {weights[at]:g}, but a weight is a number from 0 to 1e100")
+    if len(weights) == lengths.sum() and (len(weights) != len(lengths) or observations.order is not None):
+        by_row = weights if observations.order is None else weights[observations.order]
+        weights = by_row[np.cumsum(lengths) - lengths]
+        if (differs := by_row != np.repeat(weights, lengths)).any():
+            cause = "weights are for whole sequences, but this row's differs from its sequence's first"
+            raise observations.error(cause, int(differs.argmax()))
+    if len(weights) != len(lengths):
+        raise DataError(f"weights has {len(weights)} entries, but there are {len(lengths)} sequences")
+    if not weights.any():
+        raise DataError("every weight is 0")
+    return weights
+
+
+def state_names(labels: Observations, n_states: int | None) -> tuple[Hashable, ...]:
+    """The distinct labels, sorted, and names for any further states. Numbers that can be indices are."""
+    found = symbols_in(labels)
+    if n_states is None and not found:
+        raise DataError("every one of known_states is missing, so give n_states=")
+    n = n_states or len(found)
+    if len(found) > n:
+        shown = ", ".join(map(repr, found[:12])) + ", ..." * (len(found) > 12)
+        raise DataError(
+            f"known_states has {len(found)} different labels ({shown}), but there are {n} states; "
+            "None or NaN marks a row whose state is not known"
+        )
+    if all(type(label) is int and 0 <= label < n for label in found):
+        return tuple(map(str, range(n)))
+    spare = (name for k in count(1) if (name := f"other {k}") not in found)
+    return (*found, *islice(spare, n - len(found)))
+
+
+def refuse_contradictions(chain: MarkovChain, known: NDArray[np.int64], observations: Observations) -> None:
+    """Name a label that the chain's zeros forbid outright. The engine finds those that gaps hide."""
+    if not len(known) or (chain.start.all() and chain.transitions.all() and chain.end is None):
+        return
+    lengths, names = observations.sequence_lengths(), chain.state_names
+    lasts = np.cumsum(lengths) - 1
+    firsts = lasts - lengths + 1
+    # A last row and column, which index -1 reaches, allow an unknown state anything.
+    forbidden = ~np.pad(chain.transitions > 0, (0, 1), constant_values=True)[np.roll(known, 1), known]
+    forbidden[firsts] = np.append(chain.start, 1)[known[firsts]] == 0
+    if forbidden.any():
+        row = int(forbidden.argmax())
+        move = "start in" if row in firsts else f"move from {names[known[row - 1]]!r} to"
+    elif chain.end is not None and not (ends := np.append(chain.end, 1)[known[lasts]]).all():
+        row, move = int(lasts[ends.argmin()]), "end in"
+    else:
+        return
+    cause = f"the known states {move} {names[known[row]]!r}, which the chain forbids"
+    raise observations.error(cause, row, kind=ImpossibleSequenceError)
