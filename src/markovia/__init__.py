@@ -8,10 +8,20 @@ from markovia.errors import DataError, ImpossibleSequenceError, MarkoviaError, M
 if TYPE_CHECKING:
     from markovia.chains.markov import MarkovChain as MarkovChain
     from markovia.data.sequences import Sequences as Sequences
+    from markovia.emissions.bernoulli import Bernoulli as Bernoulli
+    from markovia.emissions.beta import Beta as Beta
+    from markovia.emissions.binomial import Binomial as Binomial
     from markovia.emissions.categorical import Categorical as Categorical
+    from markovia.emissions.exponential import Exponential as Exponential
+    from markovia.emissions.gamma import Gamma as Gamma
     from markovia.emissions.gaussian import Gaussian as Gaussian
     from markovia.emissions.gaussian_mixture import GaussianMixture as GaussianMixture
+    from markovia.emissions.log_normal import LogNormal as LogNormal
+    from markovia.emissions.multinomial import Multinomial as Multinomial
+    from markovia.emissions.negative_binomial import NegativeBinomial as NegativeBinomial
     from markovia.emissions.poisson import Poisson as Poisson
+    from markovia.emissions.student_t import StudentT as StudentT
+    from markovia.emissions.von_mises import VonMises as VonMises
     from markovia.learn.fitting import fit as fit
     from markovia.learn.results import Fit as Fit
     from markovia.models.files import load as load
@@ -21,16 +31,26 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `markovia --help` does not wait for NumPy and numba.
 _HOMES = {
+    "Bernoulli": "emissions.bernoulli",
+    "Beta": "emissions.beta",
+    "Binomial": "emissions.binomial",
     "Categorical": "emissions.categorical",
+    "Exponential": "emissions.exponential",
     "Fit": "learn.results",
+    "Gamma": "emissions.gamma",
     "Gaussian": "emissions.gaussian",
     "GaussianMixture": "emissions.gaussian_mixture",
     "HMM": "models.hmm",
+    "LogNormal": "emissions.log_normal",
     "MarkovChain": "chains.markov",
+    "Multinomial": "emissions.multinomial",
+    "NegativeBinomial": "emissions.negative_binomial",
     "Path": "models.results",
     "Poisson": "emissions.poisson",
     "Sample": "models.results",
     "Sequences": "data.sequences",
+    "StudentT": "emissions.student_t",
+    "VonMises": "emissions.von_mises",
     "fit": "learn.fitting",
     "load": "models.files",
 }

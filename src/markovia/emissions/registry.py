@@ -1,12 +1,41 @@
 """Every family, by the name that model files and `fit` know it by."""
 
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 from typing import Any
 
-from markovia.emissions.categorical import Categorical
-from markovia.emissions.gaussian import Gaussian
-from markovia.emissions.gaussian_mixture import GaussianMixture
-from markovia.emissions.poisson import Poisson
+# The kind "log_normal" is the class LogNormal, in the module log_normal.
+_KINDS = (
+    "bernoulli",
+    "beta",
+    "binomial",
+    "categorical",
+    "exponential",
+    "gamma",
+    "gaussian",
+    "gaussian_mixture",
+    "log_normal",
+    "multinomial",
+    "negative_binomial",
+    "poisson",
+    "student_t",
+    "von_mises",
+)
 
-FAMILIES: dict[str, Any] = {
-    family.kind: family for family in (Categorical, Gaussian, GaussianMixture, Poisson)
-}
+
+class _Registry(Mapping[str, Any]):
+    """Imports a family when it is asked for, since some take SciPy with them."""
+
+    def __getitem__(self, kind: str) -> Any:
+        if kind not in _KINDS:
+            raise KeyError(kind)
+        return getattr(import_module(f"markovia.emissions.{kind}"), kind.title().replace("_", ""))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_KINDS)
+
+    def __len__(self) -> int:
+        return len(_KINDS)
+
+
+FAMILIES: Any = _Registry()
