@@ -33,5 +33,5 @@ def settings(library: str, cell: Cell) -> tuple[str, ...]:
         case "pomegranate":
             return ("dense",) if cell.chain == "dense" else ("dense", "sparse")
         case "dynamax":
-            return ("buckets",) if cell.layout == "ragged" else ("jit",)
+            return ("scored first", "in slices") if cell.layout == "ragged" else ("jit",)
     return ("default",)

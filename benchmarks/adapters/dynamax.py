@@ -43,16 +43,18 @@ def prepare(work: Workload, setting: str) -> Call:
         one = partial(_one_sequence, operation, family, *chain, emissions)
         score = partial(family._compute_conditional_logliks, emissions)
 
-        def one_slice(padded: Tree) -> Tree:
-            # Scored as flat rows: under a second vmap, full covariances are many times slower.
-            x, mask = padded
-            scores = score(x.reshape(mask.size, -1)).reshape(*mask.shape, -1)
-            return add_up(jax.vmap(one)(x, scores, mask))
-
-        if ragged:
-            results = [add_up(jax.lax.map(one_slice, slices)) for slices in data]
+        x, slices = data
+        if not ragged:
+            results = [one(x, score(x), None)]
         else:
-            results = [one(data, score(data), None)]
+            # Which of the two is faster varies with the family, by several times either way.
+            scores = score(x) if setting == "scored first" else None
+
+            def padded(sequence: Tree) -> Tree:
+                values, rows = sequence
+                return one(values, score(values) if scores is None else scores[rows], rows >= 0)
+
+            results = [add_up(jax.lax.map(lambda s: add_up(jax.vmap(padded)(s)), part)) for part in slices]
         if operation in ("viterbi", "smooth"):
             return results
         total = jax.tree.map(lambda *parts: sum(parts), *results)
@@ -67,8 +69,7 @@ def prepare(work: Workload, setting: str) -> Call:
         joined = np.concatenate([part[rows >= 0] for part, rows in zip(result, buckets, strict=True)])
         return joined[np.argsort(np.concatenate([rows[rows >= 0] for rows in buckets]))]
 
-    data = [(x[rows], rows >= 0) for rows in buckets] if ragged else x
-    arguments = jax.device_put((emissions, data))
+    arguments = jax.device_put((emissions, (x, [(x[rows], rows) for rows in buckets])))
     compiled = jax.jit(program).lower(*arguments).compile()
     plan = compiled.memory_analysis()
     planned = plan.temp_size_in_bytes + plan.output_size_in_bytes
