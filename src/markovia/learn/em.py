@@ -19,8 +19,8 @@ from markovia.priors import Rules, log_prior
 
 Method = Literal["baum-welch", "viterbi"]
 
-_RUN_UP = 3  # plain steps before a leap
-_FIRST_REACH = 4.0  # in steps
+_RUN_UP = 2  # plain steps before a leap
+_FIRST_REACH = 8.0  # in steps
 
 
 class Recipe(NamedTuple):
@@ -76,6 +76,7 @@ class Climb:
         self._expect = count_best_path if recipe.method == "viterbi" else expect
         self._leaps = leaps and least_gain is not None and recipe.method != "viterbi"
         self._run_up, self._reach = 0, _FIRST_REACH
+        self.unit = 1.0 if data.batch.weights is None else float(data.batch.weights.mean())  # a row's weight
         self.history: list[float] = []
         self.converged = False
         self._move(chain, emissions, *self._expect(data, chain, emissions))

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from markovia.learn.em import Climb
 
 OnStep = Callable[[Climb], None]
 
 _HEATS = (8, 24)  # the steps after which the worse half drops out
 _FINALISTS = 3
+_TO_THE_END = sys.maxsize
+_NEAR = 0.2  # in log-likelihood; one standard error in one parameter makes 0.5
 
 
 class Restarts(NamedTuple):
@@ -24,70 +28,87 @@ class Restarts(NamedTuple):
 
 def search(climbs: Iterator[Climb], trial: int, racing: bool, on_step: OnStep) -> tuple[Climb, Restarts]:
     """The best of the runs. If the first `trial` of them all reach one optimum, no more are begun."""
-    runs = list(islice(climbs, trial))
-    if len(runs) > 1:
-        _finish(runs, on_step)
-        best = min(runs, key=Climb.rank)
-        if not best.n_collapsed() and all(_same_optimum(run, best) for run in runs):
-            return best, _report(best, runs, runs)
-    tried, rest = runs, list(climbs)
-    if racing and len(rest) > 1:
-        finished = tried + _race(rest, on_step)
-    else:
-        finished = tried + rest
-        for run in finished:
-            run.advance(sys.maxsize, on_step)
-    best = min(finished, key=Climb.rank)
-    return best, _report(best, finished, tried + rest)
+    field = _Field(list(islice(climbs, trial)), on_step)
+    if not (trial and field.agrees()):
+        field.runs += climbs
+        if racing:
+            field.race()
+        else:
+            for run in field.runs:
+                run.advance(_TO_THE_END, on_step)
+    return field.result()
 
 
-def _finish(runs: list[Climb], on_step: OnStep) -> None:
-    """Take each run to its end, or until it is as good as on the optimum of one that has ended."""
-    done: list[Climb] = []
-    for run in runs:
-        while not run.finished and not any(_arriving(run, other) for other in done):
-            run.advance(run.n_iter + 1, on_step)
-        if run.finished:
-            done.append(run)
+class _Field:
+    """The runs of one search. A run that comes upon an optimum where another has ended stops there."""
+
+    def __init__(self, runs: list[Climb], on_step: OnStep) -> None:
+        self.runs, self._on_step = runs, on_step
+        self._ended: list[Climb] = []
+        self._joined: dict[Climb, Climb] = {}
+
+    def agrees(self) -> bool:
+        self._heat(self.runs, _HEATS[0] // 2, _HEATS[1])
+        first = self._fate(self.runs[0])
+        return first.converged and not first.n_collapsed() and all(_level(self._fate(r), first) for r in self.runs)
+
+    def race(self) -> None:
+        unavoidable = min(run.n_collapsed() for run in self.runs)  # such as a constant column
+        for run in self.runs:
+            self._advance(run, _HEATS[0])
+        queue = sorted(self.runs, key=self._rank)
+        half = max(len(queue) // 2, _FINALISTS)
+        self._heat(queue[:half], _HEATS[0], _HEATS[1])
+        queue[:half] = sorted(queue[:half], key=self._rank)
+        places = max(half // 2, _FINALISTS)
+        for run in queue:  # a finalist that collapses gives its place to the next in line
+            self._advance(run, _TO_THE_END)
+            places -= run.n_collapsed() <= unavoidable
+            if not places:
+                break
+
+    def result(self) -> tuple[Climb, Restarts]:
+        finished = [fate for run in self.runs if (fate := self._fate(run)).finished]
+        best = min(finished, key=Climb.rank)
+        higher = [
+            run.history[-1]
+            for run in self.runs
+            if run.history[-1] > best.history[-1] and run.n_collapsed() > best.n_collapsed()
+        ]
+        at_best = sum(_level(run, best) for run in finished)
+        return best, Restarts(len(self.runs), len(finished), at_best, max(higher, default=None))
+
+    def _heat(self, runs: list[Climb], first: int, until: int) -> None:
+        """Whichever leads after `first` steps goes on to its end, so that the others may join it."""
+        for run in runs:
+            self._advance(run, first)
+        self._advance(min(runs, key=self._rank), _TO_THE_END)
+        for run in runs:
+            self._advance(run, until)
+
+    def _advance(self, run: Climb, until: int) -> None:
+        while not run.finished and run.n_iter < until and run not in self._joined:
+            run.advance(run.n_iter + 1, self._on_step)
+            if run.converged:
+                self._ended.append(run)
+            elif (optimum := next((end for end in self._ended if _arriving(run, end)), None)) is not None:
+                self._joined[run] = optimum
+
+    def _fate(self, run: Climb) -> Climb:
+        return self._joined.get(run, run)
+
+    def _rank(self, run: Climb) -> tuple[int, float]:
+        return self._fate(run).rank()
 
 
-def _closeness(climb: Climb) -> float:
-    """A difference in the objective that a run's stopping short of its optimum can explain."""
-    return max(1e-3, 1000 * (climb.least_gain or 0.0))
+def _arriving(run: Climb, end: Climb) -> bool:
+    """Whether a run is just short of an optimum, with the same moves whatever the order of its states."""
+    if not 0 <= end.history[-1] - run.history[-1] <= _NEAR * run.unit:
+        return False
+    ours, theirs = (np.sort(climb.statistics.moves, axis=None) for climb in (run, end))
+    return bool((np.abs(ours - theirs) <= 0.05 * theirs + 0.5 * run.unit).all())
 
 
-def _arriving(run: Climb, other: Climb) -> bool:
-    gap = other.history[-1] - run.history[-1]
-    return run.n_iter > 0 and 0 <= gap <= _closeness(run) and run.history[-1] - run.history[-2] <= 10 * gap
-
-
-def _same_optimum(run: Climb, best: Climb) -> bool:
-    return abs(run.history[-1] - best.history[-1]) <= _closeness(best)
-
-
-def _race(climbs: list[Climb], on_step: OnStep) -> list[Climb]:
-    """The runs that stayed in to the end."""
-    unavoidable = min(climb.n_collapsed() for climb in climbs)  # such as a constant column
-    queue, running = list(climbs), len(climbs)
-    for until in _HEATS:
-        for climb in queue[:running]:
-            climb.advance(until, on_step)
-        queue[:running] = sorted(queue[:running], key=Climb.rank)
-        running = max(running // 2, _FINALISTS)
-    sound = 0
-    for climb in queue:  # a finalist that collapses gives its place to the next in line
-        climb.advance(sys.maxsize, on_step)
-        sound += climb.n_collapsed() <= unavoidable
-        if sound == running:
-            break
-    return [climb for climb in climbs if climb.finished]
-
-
-def _report(best: Climb, finished: list[Climb], runs: list[Climb]) -> Restarts:
-    higher = [
-        run.history[-1]
-        for run in runs
-        if run.history[-1] > best.history[-1] and run.n_collapsed() > best.n_collapsed()
-    ]
-    at_best = sum(_same_optimum(run, best) for run in finished)
-    return Restarts(len(runs), len(finished), at_best, max(higher, default=None))
+def _level(run: Climb, best: Climb) -> bool:
+    """Whether they differ by no more than stopping short of one optimum explains."""
+    return abs(run.history[-1] - best.history[-1]) <= max(1e-3 * run.unit, 1000 * (best.least_gain or 0.0))
