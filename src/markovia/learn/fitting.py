@@ -12,12 +12,12 @@ from markovia.data.parameters import Seed, generator, whole_number
 from markovia.data.sequences import Data
 from markovia.emissions.base import Family
 from markovia.engine import inference
-from markovia.errors import DataError, ModelError
+from markovia.errors import ModelError
 from markovia.learn.em import Climb, Method, Recipe
 from markovia.learn.knowledge import Frozen
 from markovia.learn.leaps import Model
 from markovia.learn.progress import progress_bar
-from markovia.learn.request import Options, Task
+from markovia.learn.request import Options, Task, require_rows
 from markovia.learn.restarts import OnStep, Restarts, search
 from markovia.learn.results import Fit
 from markovia.learn.starts import Starts
@@ -101,8 +101,7 @@ def solve(task: Task, restarts: int | None, race: bool, seed: Seed, on_step: OnS
     if task.emissions_given:
         best = Climb(data, chain, emissions, recipe, least_gain)
     else:
-        if chain.n_states > (n_rows := int(data.present().sum())):
-            raise DataError(f"{n_rows} observations cannot support {chain.n_states} states")
+        require_rows(int(data.present().sum()), chain.n_states)
         count = whole_number("restarts", DEFAULT_RESTARTS if restarts is None else restarts, 1)
         starts, rng = Starts(data.batch, chain, task.chain_given, emissions, recipe), generator(seed)
         if (counted := starts.counted()) is None:

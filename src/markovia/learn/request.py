@@ -23,6 +23,15 @@ from markovia.models.hmm import HMM
 from markovia.priors import Prior, Rules
 
 
+class TooManyStatesError(DataError):
+    """There are more states than observations."""
+
+
+def require_rows(n_rows: int, n_states: int) -> None:
+    if n_states > n_rows:
+        raise TooManyStatesError(f"{n_rows} observations cannot support {n_states} states")
+
+
 class Task(NamedTuple):
     """A fit, ready to run."""
 
@@ -71,8 +80,7 @@ class Options:
         if init is None:
             data.check()
         if weights is not None and not weights.all():  # a model need not explain what has no weight
-            lengths, kept = observations.sequence_lengths(), weights > 0
-            data = data.part(np.flatnonzero(np.repeat(kept, lengths)), lengths[kept], weights[kept])
+            data = data.sequences(weights > 0)
         if np.isnan(data.batch.values[0]).all() and not data.present().any():
             raise DataError("every value is missing")
         labels.refuse_contradictions(chain, data.batch.known, data.observations)
@@ -101,8 +109,7 @@ class Options:
     def _chain(self, named: Observations | None, n_rows: int) -> MarkovChain:
         chain, n_states = self.chain if self.init is None else self.init.chain, self.n_states
         if chain is None:
-            if n_states is not None and n_states > n_rows:  # before a matrix of that size is made
-                raise DataError(f"{n_rows} observations cannot support {n_states} states")
+            require_rows(n_rows, n_states or 0)  # before a matrix of that size is made
             if named is not None:
                 names = labels.state_names(named, n_states)
                 chain = uniform_chain(len(names)).replace(state_names=names)

@@ -91,6 +91,12 @@ class Fit:
     def bic(self) -> float:
         return self.n_parameters * math.log(self.n_observations) - 2 * self.log_likelihood
 
+    @cached_property
+    def icl(self) -> float:
+        """BIC with the best path's probability for the likelihood, so it favours states that are distinct."""
+        best, _ = self.data.explain(self.model._problem, inference.BEST_SCORE)
+        return self.bic + 2 * (self.log_likelihood - best)
+
     @property
     def notes(self) -> tuple[str, ...]:
         """Reasons to distrust the fit, as sentences."""
@@ -111,6 +117,11 @@ class Fit:
                 f"A run scored higher ({self.restarts.collapsed_score:.3f}) by collapsing a state onto the "
                 "variance floor, and was passed over. If a value really repeats, as zeros may, use a family "
                 "that allows for it."
+            )
+        if self.n_parameters > (n_values := self._data.batch.values.size) and not self.priors:
+            notes.append(
+                f"The model has {self.n_parameters} free parameters, but the data have only {n_values} "
+                "values. Fewer states, smoothing or priors would make it less arbitrary."
             )
         return tuple(notes)
 

@@ -50,6 +50,11 @@ class Dataset:
         part.batch = Batch(batch.values[rows], lengths, known, weights)
         return part
 
+    def sequences(self, chosen: NDArray[np.bool_]) -> Self:
+        lengths, weights = self.observations.sequence_lengths(), self.batch.weights
+        rows = np.flatnonzero(np.repeat(chosen, lengths))
+        return self.part(rows, lengths[chosen], None if weights is None else weights[chosen])
+
     def detached(self) -> Self:
         """A copy that later changes to the user's arrays cannot reach."""
         batch, twin = self.batch, copy.copy(self)

@@ -1,0 +1,157 @@
+"""`select`: fitting several numbers of states, and choosing among them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+
+from markovia.chains.markov import MarkovChain
+from markovia.data.parameters import Seed, whole_number
+from markovia.data.sequences import Data
+from markovia.engine import inference
+from markovia.errors import DataError, ModelError
+from markovia.learn.fitting import solve
+from markovia.learn.progress import progress_bar
+from markovia.learn.request import Options, Task, TooManyStatesError
+from markovia.learn.results import Fit
+from markovia.models.dataset import Dataset
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Criterion = Literal["bic", "aic", "icl", "cv"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """Fits by their number of states, and the best of them."""
+
+    table: pd.DataFrame  # a row for each number of states
+    best: Fit
+    fits: Mapping[int, Fit]
+    criterion: Criterion
+    notes: tuple[str, ...]  # reasons to distrust the choice
+
+    def __repr__(self) -> str:
+        verdict = f"Best by {self.criterion.upper()}: {self.best.model.n_states} state(s)."
+        return "\n".join([self.table.to_string(float_format="{:.3f}".format), verdict, *self.notes])
+
+
+def select(
+    x: Data,
+    *,
+    n_states: Iterable[int] = range(1, 7),
+    criterion: Criterion = "bic",
+    folds: int = 5,
+    chain: Callable[[int], MarkovChain] | None = None,
+    restarts: int | None = None,
+    race: bool = True,
+    seed: Seed = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Selection:
+    """Fit each of `n_states`, and rank the fits by `criterion`. Those with a collapsed state rank last.
+
+    "cv" is the log-likelihood of held-out data: whole sequences in `folds` groups or, for one sequence, its
+    second half in `folds` blocks, each predicted from all that precedes it. `chain` makes a chain from a
+    number of states, as `MarkovChain.left_to_right` does. The other options are those of `fit`.
+    """
+    if criterion not in get_args(Criterion):
+        raise ModelError(f"criterion is {criterion!r}, but must be one of {', '.join(get_args(Criterion))}")
+    if "init" in options or not (chain is None or callable(chain)):
+        raise ModelError(
+            "a model or a chain has one number of states; select takes chain= as a function of that number, "
+            "such as mk.MarkovChain.left_to_right"
+        )
+    folds = whole_number("folds", folds, 2)
+    fits, held_out, notes = {}, {}, []
+    with progress_bar(progress) as on_step:
+
+        def fitted(task: Task) -> Fit:
+            return solve(task, restarts, race, seed, on_step)
+
+        for n in _candidates(n_states):
+            try:
+                task = Options(n_states=n, chain=None if chain is None else chain(n), **options).task(x)
+                if criterion == "cv":
+                    held_out[n] = _cross_validate(task, folds, fitted)
+                fits[n] = fitted(task)
+            except TooManyStatesError as error:
+                if not fits:
+                    raise
+                notes.append(f"No more than {max(fits)} states were tried: {error}.")
+                break
+    return _ranked(fits, held_out, criterion, notes)
+
+
+def _candidates(n_states: Any) -> list[int]:
+    if isinstance(n_states, str) or not isinstance(n_states, Iterable):
+        raise ModelError(f"n_states lists the numbers to try, such as range(1, 7), but is {n_states!r}")
+    candidates = sorted({whole_number("each of n_states", n, 1) for n in n_states})
+    if not candidates:
+        raise ModelError("n_states is empty")
+    return candidates
+
+
+def _cross_validate(task: Task, folds: int, fitted: Callable[[Task], Fit]) -> float:
+    data, total = task.data, 0.0
+    lengths, weights = data.observations.sequence_lengths(), data.batch.weights
+
+    def score(fit: Fit, part: Dataset) -> float:
+        return part.total(part.run(fit.model._problem, inference.LIKELIHOOD).log_totals)
+
+    if len(lengths) > 1:
+        for fold in range(min(folds, len(lengths))):
+            out = np.arange(len(lengths)) % folds == fold
+            total += score(fitted(task._replace(data=data.sequences(~out))), data.sequences(out))
+        return total
+    if lengths[0] < 2 * folds:
+        raise DataError(f"{lengths[0]} rows are too few to cross-validate in {folds} blocks")
+    stops = np.linspace(lengths[0] // 2, lengths[0], folds + 1).astype(np.int64)
+    for past, future in pairwise(stops):
+        before, through = (data.part(np.arange(stop), np.array([stop]), weights) for stop in (past, future))
+        fit = fitted(task._replace(data=before))
+        total += score(fit, through) - fit.log_likelihood
+    return total
+
+
+def _ranked(
+    fits: dict[int, Fit], held_out: dict[int, float], criterion: Criterion, notes: list[str]
+) -> Selection:
+    import pandas as pd
+
+    rows = {
+        n: {
+            **{name: getattr(fit, name) for name in ("log_likelihood", "n_parameters", "aic", "bic", "icl")},
+            **({"cv": held_out[n]} if held_out else {}),
+            "converged": fit.converged,
+            "collapsed": bool(fit.collapsed_states),
+            "at_best": fit.restarts.at_best,
+        }
+        for n, fit in fits.items()
+    }
+    if held_out and max(held_out.values()) == -math.inf:
+        raise DataError(
+            "held-out data are impossible under every fit, as when they have a symbol that the rest lack; "
+            "smoothing leaves room for such things"
+        )
+    sign = -1 if criterion == "cv" else 1
+    costs = {n: sign * row[criterion] for n, row in rows.items()}
+    order = sorted(fits, key=lambda n: (costs[n] == math.inf, rows[n]["collapsed"], costs[n]))
+    for rank, n in enumerate(order, 1):
+        rows[n]["rank"] = rank
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("n_states")
+    best = order[0]
+    if passed_over := [str(n) for n in fits if costs[n] < costs[best]]:
+        notes.append(
+            f"The fits with {', '.join(passed_over)} states scored better by collapsing a state onto the "
+            "variance floor, and were passed over."
+        )
+    if best == max(fits) > min(fits) and not notes:
+        notes.append(f"The best is the largest number of states tried, {best}; more may be better.")
+    return Selection(table, fits[best], fits, criterion, tuple(notes))
