@@ -1,9 +1,12 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import markovia as mk
+from markovia.data.sequences import observe
 from markovia.learn import progress
 
 TRUTH = mk.HMM(transitions=[[0.9, 0.1], [0.2, 0.8]], emissions=mk.Gaussian([3, 0], variances=[1, 1]))
@@ -77,6 +80,60 @@ def test_a_sound_fit_beats_a_collapsed_one_that_scores_higher():
     assert default.log_likelihood < collapsed.log_likelihood
 
 
+def test_a_collapsed_run_that_was_passed_over_is_reported():
+    fit = mk.fit(np.append(np.zeros(50), np.random.default_rng(0).normal(1, 2, 200)), n_states=2, seed=0)
+    assert "variance floor" in fit.notes[0]
+    fit = mk.fit(np.round(X), n_states=4, race=False, max_iter=200, seed=0)
+    assert not fit.collapsed_states
+    assert fit.restarts.collapsed_score > fit.log_likelihood
+    assert "variance floor, and was passed over" in fit.notes[0]
+
+
+def test_restarts_are_counted():
+    assert mk.fit(X, n_states=2, seed=0).restarts[:3] == (5, 5, 5)
+    assert mk.fit(X, n_states=2, restarts=7, race=False, seed=0).restarts[:3] == (7, 7, 7)
+    assert mk.fit(X, n_states=1).restarts[:3] == mk.fit(X, init=TRUTH).restarts[:3] == (1, 1, 1)
+    tried, finished, at_best, _ = mk.fit(X, n_states=4, max_iter=100, seed=0).restarts
+    assert 12 == tried > finished >= at_best >= 1
+
+
+def test_leaps_reach_plain_ems_optimum_in_fewer_steps():
+    x = X + np.random.default_rng(1).normal(0, 2, 600)
+    start = mk.fit(x, n_states=2, restarts=1, max_iter=0, seed=0).model
+    plain, leaping = mk.fit(x, init=start), mk.fit(x, n_states=2, restarts=1, seed=0)
+    assert leaping.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-4)
+    assert leaping.n_iter < plain.n_iter / 2
+    assert np.diff(leaping.history).min() > 0
+
+
+def test_a_fit_keeps_its_data_from_later_changes():
+    x = X.copy()
+    fit = mk.fit(x, init=TRUTH, max_iter=1)
+    x[:] = np.nan
+    assert_allclose(fit.data.batch.values[:, 0], X)
+    assert pickle.loads(pickle.dumps(fit)).icl == fit.icl
+
+
+def test_a_short_fit_of_much_data_copies_nothing_and_notices_changes():
+    x = np.tile(X, 100)
+    read, unread = (mk.fit(x, init=TRUTH, max_iter=1, tol=None) for _ in range(2))
+    assert np.shares_memory(read._data.batch.values, x)
+    assert (read.n_observations, read.data.batch.values[5, 0]) == (60_000, X[5])
+    x[5] += 1
+    assert read.data.batch.values[5, 0] == X[5]
+    with pytest.raises(mk.DataError, match="changed in place"):
+        _ = unread.data
+
+
+def test_a_refit_keeps_the_rules():
+    fit = mk.fit(X, init=TRUTH, frozen="means", smoothing=3)
+    other = TRUTH.sample(300, seed=1).observations
+    again, direct = fit.refit(observe(other)), mk.fit(other, init=TRUTH, frozen="means", smoothing=3)
+    assert again.model.emissions.means.tolist() == [[3], [0]]
+    assert_allclose(again.model.transitions, direct.model.transitions, atol=1e-4)
+    assert again.n_parameters == 5
+
+
 def test_a_symbol_that_a_large_data_set_has_once_stays_possible():
     x = np.random.default_rng(0).integers(3, size=400_000)
     x[123_456] = 3
@@ -100,7 +157,7 @@ def test_the_bar_shows_on_a_terminal_only(monkeypatch, capsys):
     [
         (X, {}, "give n_states="),
         (X, {"n_states": 0}, "n_states must be a whole number"),
-        (X, {"n_states": 2, "emissions": "normal"}, "one of categorical, gaussian"),
+        (X, {"n_states": 2, "emissions": "normal"}, "must be one of .*categorical"),
         (X, {"n_states": 2, "tol": -1}, "tol must be"),
         (X, {"n_states": 2, "seed": "a"}, "seed must be"),
         (X, {"n_states": 3, "init": TRUTH}, "n_states is 3"),

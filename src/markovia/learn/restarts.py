@@ -50,7 +50,11 @@ class _Field:
     def agrees(self) -> bool:
         self._heat(self.runs, _HEATS[0] // 2, _HEATS[1])
         first = self._fate(self.runs[0])
-        return first.converged and not first.n_collapsed() and all(_level(self._fate(r), first) for r in self.runs)
+        return (
+            first.converged
+            and not first.n_collapsed()
+            and all(_level(self._fate(r), first) for r in self.runs)
+        )
 
     def race(self) -> None:
         unavoidable = min(run.n_collapsed() for run in self.runs)  # such as a constant column
