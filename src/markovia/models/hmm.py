@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,9 +17,13 @@ from markovia.engine import inference
 from markovia.engine.job import Request
 from markovia.engine.problem import Problem
 from markovia.errors import ModelError
-from markovia.models import tables
+from markovia.models import paths, tables
 from markovia.models.dataset import Dataset, problem_of
-from markovia.models.results import Path, Sample
+from markovia.models.results import Path, Paths, Sample
+from markovia.models.segments import grouping_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class HMM(Storable):
@@ -28,6 +32,7 @@ class HMM(Storable):
     `start`, `transitions` and `end` are short for `chain=MarkovChain(...)`. `columns` names what to take from
     a frame. Methods take one sequence or several; rows joined end to end are told apart by `lengths=`, or by
     `by=`, a column of sequence ids. Results have one row per input row, and are pandas if the input is.
+    `known_states=` has a state's name or index, or None, for each row, and rules out the paths that differ.
     """
 
     kind = "hmm"
@@ -107,29 +112,29 @@ class HMM(Storable):
         """Write a JSON file that `load` reads back exactly. A failure leaves an existing file as it was."""
         write_document(path, self)
 
-    def log_likelihood(self, x: Data, *, lengths: Any = None, by: Any = None) -> float:
+    def log_likelihood(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> float:
         """log P(x), summed over sequences; -inf if the model cannot produce them."""
-        log_totals = self._read(x, lengths, by).run(self._problem, inference.LIKELIHOOD).log_totals
+        log_totals = self._read(x, lengths, by, known_states).run(self._problem, inference.LIKELIHOOD).log_totals
         return log_totals.item() if len(log_totals) == 1 else float(log_totals.sum())
 
-    def log_likelihoods(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+    def log_likelihoods(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Any:
         """log P(sequence), one for each."""
-        data = self._read(x, lengths, by)
+        data = self._read(x, lengths, by, known_states)
         return data.observations.per_sequence(
             data.run(self._problem, inference.LIKELIHOOD).log_totals, "log_likelihood"
         )
 
-    def filter(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+    def filter(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Any:
         """(T, N): P(state at t | observations up to t). End probabilities play no part."""
-        return self._posteriors(self._read(x, lengths, by), inference.FILTER)
+        return self._posteriors(self._read(x, lengths, by, known_states), inference.FILTER)
 
-    def smooth(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+    def smooth(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Any:
         """(T, N): P(state at t | the whole sequence)."""
-        return self._posteriors(self._read(x, lengths, by), inference.SMOOTH)
+        return self._posteriors(self._read(x, lengths, by, known_states), inference.SMOOTH)
 
-    def pairwise(self, x: Data, *, lengths: Any = None, by: Any = None) -> Array:
+    def pairwise(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Array:
         """(T, N, N): P(i at t, j at t + 1 | the whole sequence); zeros at a sequence's last row."""
-        data = self._read(x, lengths, by)
+        data = self._read(x, lengths, by, known_states)
         smoothed = data.explain(self._problem, inference.SMOOTH)[1].output
         log_filtered = data.run(self._problem, inference.LOG_FILTER).output
         pairs = tables.pairwise_posteriors(
@@ -137,19 +142,44 @@ class HMM(Storable):
         )
         return data.observations.result(pairs, "pairwise")
 
-    def viterbi(self, x: Data, *, lengths: Any = None, by: Any = None) -> Path:
+    def viterbi(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Path:
         """The most probable path. The lowest index wins a tie."""
-        data = self._read(x, lengths, by)
+        data = self._read(x, lengths, by, known_states)
         log_prob, outcome = data.explain(self._problem, inference.VITERBI)
-        return Path(data.observations.result(outcome.output, "state"), log_prob, self.chain.state_names)
+        return self._path(data, outcome.output, log_prob)
 
-    def posterior_decode(self, x: Data, *, lengths: Any = None, by: Any = None) -> Path:
-        """The most probable state at each step. The whole can be impossible: see `Path.possible`."""
-        data = self._read(x, lengths, by)
-        states = data.explain(self._problem, inference.SMOOTH)[1].output.argmax(axis=1)
-        return Path(
-            data.observations.result(states, "state"), self._log_joint(data, states), self.state_names
-        )
+    def posterior_decode(self, x: Data, *, possible: bool = False, lengths: Any = None, by: Any = None, known_states: Any = None) -> Path:
+        """The most probable state at each step. The whole can be impossible: see `Path.possible`.
+
+        With `possible=True`, the path with the most states right on average among those that can occur.
+        """
+        data = self._read(x, lengths, by, known_states)
+        smoothed = data.explain(self._problem, inference.SMOOTH)[1].output
+        states = smoothed.argmax(axis=1)
+        log_prob = self._log_joint(data, states)
+        if possible and log_prob == -np.inf:
+            states = paths.most_accurate(self._problem, data, smoothed)
+            log_prob = self._log_joint(data, states)
+        return self._path(data, states, log_prob)
+
+    def best_paths(self, x: Data, k: int, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Paths:
+        """The k most probable paths, best first, or all that are possible. A path spans all the sequences."""
+        data = self._read(x, lengths, by, known_states)
+        return self._paths(data, *paths.best_paths(self._problem, data, k))
+
+    def sample_paths(self, x: Data, n_paths: int = 1, *, lengths: Any = None, by: Any = None, known_states: Any = None, seed: Seed = None) -> Paths:
+        """Independent draws from P(path | x)."""
+        data = self._read(x, lengths, by, known_states)
+        return self._paths(data, *paths.sample_paths(self._problem, data, n_paths, seed))
+
+    def path_entropy(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> float:
+        """The entropy of P(path | x) in nats, summed over sequences. It is 0 if only one path is possible."""
+        return paths.path_entropy(self._problem, self._read(x, lengths, by, known_states))
+
+    def segments(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> "pd.DataFrame":
+        """The Viterbi path as stays in one state, each with its confidence; see `Path.segments`."""
+        given = {"lengths": lengths, "by": by, "known_states": known_states}
+        return self.viterbi(x, **given).segments(self.smooth(x, **given))
 
     def log_joint(self, x: Data, states: Data, *, lengths: Any = None, by: Any = None) -> float:
         """log P(x, states), for a path of state names or indices with one for each row."""
@@ -188,8 +218,21 @@ class HMM(Storable):
     def _problem(self) -> Problem:
         return problem_of(self.chain, self.emissions)
 
-    def _read(self, x: Data, lengths: Any, by: Any) -> Dataset:
-        return Dataset(observe(x, lengths, by, self.columns), self.emissions)
+    def _read(self, x: Data, lengths: Any, by: Any, known_states: Any = None) -> Dataset:
+        observations = observe(x, lengths, by, self.columns)
+        if known_states is None:
+            return Dataset(observations, self.emissions)
+        known = self.chain.known_in(observations.aligned("known_states", known_states))
+        return Dataset(observations, self.emissions, known)
+
+    def _path(self, data: Dataset, states: NDArray[np.int64], log_prob: float) -> Path:
+        seen = data.observations
+        return Path(seen.result(states, "state"), log_prob, self.chain.state_names, grouping_of(seen))
+
+    def _paths(self, data: Dataset, states: NDArray[np.int64], log_probs: Array) -> Paths:
+        seen = data.observations
+        rows = seen.result(states, "state", range(len(log_probs)))
+        return Paths(rows, log_probs, self.state_names, grouping_of(seen))
 
     def _by_state(self, data: Dataset, rows: Array) -> Any:
         return data.observations.result(rows, "state", self.chain.state_names)

@@ -1,15 +1,20 @@
 """What decoding and sampling return."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovia.chains.markov import Walk
 from markovia.data.encoding import Alphabet
+from markovia.data.parameters import Array
+from markovia.models.segments import Grouping, segments
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +24,7 @@ class Path:
     states: Any  # indices: an array, or a Series if pandas came in
     log_prob: float  # log P(path, observations), summed over sequences
     state_names: tuple[Hashable, ...] = field(repr=False)
+    grouping: Grouping = field(default=(None, None, None), repr=False)
 
     @property
     def possible(self) -> bool:
@@ -32,6 +38,35 @@ class Path:
         if isinstance(self.states, np.ndarray):
             return names
         return type(self.states)(names, index=self.states.index, name=self.states.name)
+
+    def segments(self, state_probs: Any = None) -> "pd.DataFrame":
+        """A row for each stay in one state: `start` and `end` (both included), `state` and `length`.
+
+        With `state_probs`, such as `hmm.smooth(x)`, `confidence` is the state's mean probability in the stay.
+        """
+        return segments(self.states, self.state_names, self.grouping, state_probs)
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Several paths through the same observations. Indexing or iterating gives each as a `Path`."""
+
+    states: Any  # (T, paths) indices: an array, or a frame if pandas came in
+    log_probs: Array  # log P(path, observations) for each, summed over sequences
+    state_names: tuple[Hashable, ...] = field(repr=False)
+    grouping: Grouping = field(default=(None, None, None), repr=False)
+
+    def __len__(self) -> int:
+        return len(self.log_probs)
+
+    def __getitem__(self, index: int) -> Path:
+        log_prob = self.log_probs.item(index)
+        if isinstance(self.states, np.ndarray):
+            return Path(self.states[:, index], log_prob, self.state_names, self.grouping)
+        return Path(self.states.iloc[:, index].rename("state"), log_prob, self.state_names, self.grouping)
+
+    def __iter__(self) -> Iterator[Path]:
+        return map(self.__getitem__, range(len(self)))
 
 
 @dataclass(frozen=True, eq=False)
