@@ -114,9 +114,9 @@ def test_the_most_accurate_path_may_cross_a_state_whose_posterior_underflows():
     moves[0, [4, 5, 6, 7]], moves[[1, 2, 3, 4, 5, 6, 7], [1, 3, 3, 3, 5, 6, 7]] = 0.25, 1
     emissions = mk.Gaussian(100 * np.eye(8)[4], variances=np.ones(8))
     hmm = mk.HMM(start=[0.7, 0.1, 0.2, 0, 0, 0, 0, 0], transitions=moves, emissions=emissions)
-    x = np.zeros(8)
+    x = np.zeros(12)
     assert not hmm.smooth(x)[:, 4].any()
-    assert hmm.posterior_decode(x, possible=True).states.tolist() == [0, 4, 3, 3, 3, 3, 3, 3]
+    assert hmm.posterior_decode(x, possible=True).states.tolist() == [0, 4] + [3] * 10
 
 
 def test_pandas_interleaved_sequences_and_segments():

@@ -24,7 +24,9 @@ def best_allowed(
 ) -> NDArray[np.int64]:
     """The path with the largest sum of (T, N) scores, among those that the problem's chain can take."""
     n = problem.n_states
-    scorer = Scorer(np.array([_SCORE.address, 0, n, n], float), np.tile([-np.inf, np.inf, 1], n), n, 0, 0, 0, n)
-    priors, moves = (problem.priors.reshape(-1, n) > -np.inf) * 1.0, (problem.transitions > 0) * 1.0
+    scorer = Scorer(
+        np.array([_SCORE.address, 0, n, n], float), np.tile([-np.inf, np.inf, 1], n), n, 0, 0, 0, n
+    )
+    priors, moves = np.isfinite(problem.priors).reshape(-1, n).astype(float), np.sign(problem.transitions)
     allowed = Problem(priors[START], moves, priors[END], lambda: problem.forgets, lambda _: scorer)
     return inference.run(allowed, inference.VITERBI, Batch(scores, lengths)).output

@@ -22,6 +22,11 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ModelError(f"{os.fspath(path)}: {error}") from None
 
 
+def hmm_in(fields: Any) -> HMM:
+    """The model that another kind of file holds as one of its fields."""
+    return _build("the model", fields, {HMM.kind: HMM})
+
+
 def _build(name: str, fields: Any, kinds: dict[str, Any]) -> Any:
     """Call the constructor of a kind. A file's fields are its arguments."""
     kind = fields.pop("kind", None) if isinstance(fields, dict) else None

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from markovia.chains.markov import MarkovChain
 from markovia.data.documents import Storable, write_document
 from markovia.data.parameters import Array, Seed, distinct, generator
-from markovia.data.sequences import Columns, Data, observe
+from markovia.data.sequences import Columns, Data, Observations, observe
 from markovia.emissions.base import Emissions
 from markovia.engine import inference
 from markovia.engine.job import Request
@@ -24,6 +24,10 @@ from markovia.models.segments import grouping_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from markovia.models.streams.decoding import StreamViterbi
+    from markovia.models.streams.filtering import StreamFilter
+    from markovia.models.streams.smoothing import StreamSmoother
 
 
 class HMM(Storable):
@@ -112,12 +116,18 @@ class HMM(Storable):
         """Write a JSON file that `load` reads back exactly. A failure leaves an existing file as it was."""
         write_document(path, self)
 
-    def log_likelihood(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> float:
+    def log_likelihood(
+        self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None
+    ) -> float:
         """log P(x), summed over sequences; -inf if the model cannot produce them."""
-        log_totals = self._read(x, lengths, by, known_states).run(self._problem, inference.LIKELIHOOD).log_totals
+        log_totals = (
+            self._read(x, lengths, by, known_states).run(self._problem, inference.LIKELIHOOD).log_totals
+        )
         return log_totals.item() if len(log_totals) == 1 else float(log_totals.sum())
 
-    def log_likelihoods(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Any:
+    def log_likelihoods(
+        self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None
+    ) -> Any:
         """log P(sequence), one for each."""
         data = self._read(x, lengths, by, known_states)
         return data.observations.per_sequence(
@@ -148,7 +158,15 @@ class HMM(Storable):
         log_prob, outcome = data.explain(self._problem, inference.VITERBI)
         return self._path(data, outcome.output, log_prob)
 
-    def posterior_decode(self, x: Data, *, possible: bool = False, lengths: Any = None, by: Any = None, known_states: Any = None) -> Path:
+    def posterior_decode(
+        self,
+        x: Data,
+        *,
+        possible: bool = False,
+        lengths: Any = None,
+        by: Any = None,
+        known_states: Any = None,
+    ) -> Path:
         """The most probable state at each step. The whole can be impossible: see `Path.possible`.
 
         With `possible=True`, the path with the most states right on average among those that can occur.
@@ -162,21 +180,36 @@ class HMM(Storable):
             log_prob = self._log_joint(data, states)
         return self._path(data, states, log_prob)
 
-    def best_paths(self, x: Data, k: int, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Paths:
+    def best_paths(
+        self, x: Data, k: int, *, lengths: Any = None, by: Any = None, known_states: Any = None
+    ) -> Paths:
         """The k most probable paths, best first, or all that are possible. A path spans all the sequences."""
         data = self._read(x, lengths, by, known_states)
         return self._paths(data, *paths.best_paths(self._problem, data, k))
 
-    def sample_paths(self, x: Data, n_paths: int = 1, *, lengths: Any = None, by: Any = None, known_states: Any = None, seed: Seed = None) -> Paths:
+    def sample_paths(
+        self,
+        x: Data,
+        n_paths: int = 1,
+        *,
+        lengths: Any = None,
+        by: Any = None,
+        known_states: Any = None,
+        seed: Seed = None,
+    ) -> Paths:
         """Independent draws from P(path | x)."""
         data = self._read(x, lengths, by, known_states)
         return self._paths(data, *paths.sample_paths(self._problem, data, n_paths, seed))
 
-    def path_entropy(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> float:
+    def path_entropy(
+        self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None
+    ) -> float:
         """The entropy of P(path | x) in nats, summed over sequences. It is 0 if only one path is possible."""
         return paths.path_entropy(self._problem, self._read(x, lengths, by, known_states))
 
-    def segments(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> "pd.DataFrame":
+    def segments(
+        self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None
+    ) -> "pd.DataFrame":
         """The Viterbi path as stays in one state, each with its confidence; see `Path.segments`."""
         given = {"lengths": lengths, "by": by, "known_states": known_states}
         return self.viterbi(x, **given).segments(self.smooth(x, **given))
@@ -214,12 +247,32 @@ class HMM(Storable):
             walk.states, walk.lengths, self.state_names, values[:, 0] if values.shape[1] == 1 else values
         )
 
+    def stream_filter(self) -> "StreamFilter":
+        """`filter`, for rows that come one or a few at a time."""
+        from markovia.models.streams.filtering import StreamFilter
+
+        return StreamFilter(self)
+
+    def stream_smoother(self, lag: int) -> "StreamSmoother":
+        """A stream that gives each row's state probabilities once it has seen `lag` more rows."""
+        from markovia.models.streams.smoothing import StreamSmoother
+
+        return StreamSmoother(self, lag)
+
+    def stream_viterbi(self) -> "StreamViterbi":
+        """A stream that gives each state of the Viterbi path once it is certain."""
+        from markovia.models.streams.decoding import StreamViterbi
+
+        return StreamViterbi(self)
+
     @cached_property
     def _problem(self) -> Problem:
         return problem_of(self.chain, self.emissions)
 
     def _read(self, x: Data, lengths: Any, by: Any, known_states: Any = None) -> Dataset:
-        observations = observe(x, lengths, by, self.columns)
+        return self._encode(observe(x, lengths, by, self.columns), known_states)
+
+    def _encode(self, observations: Observations, known_states: Any) -> Dataset:
         if known_states is None:
             return Dataset(observations, self.emissions)
         known = self.chain.known_in(observations.aligned("known_states", known_states))
