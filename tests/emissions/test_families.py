@@ -26,7 +26,7 @@ EXAMPLES = {
     "log_normal": mk.LogNormal([[-1, 5], [1, 5.5]], log_variances=[[1, 0.1], [0.3, 0.5]]),
     "beta": mk.Beta([[0.7, 20], [5, 3]], betas=[[2, 30], [2, 0.8]]),
     "von_mises": mk.VonMises([[-3, 1], [0.5, 2]], concentrations=[[2, 20], [0.8, 4]]),
-    "student_t": mk.StudentT([[-1, 100], [2, 90]], scales=[[1, 5], [0.5, 20]], dofs=[[3, 6], [1.5, 4]]),
+    "student_t": mk.StudentT([[-1, 100], [2, 90]], scales=[[1, 5], [0.5, 20]], dofs=[5, 1.5]),
 }
 SCIPY = {
     "bernoulli": lambda e: stats.bernoulli(e.probs),
@@ -38,7 +38,7 @@ SCIPY = {
     "log_normal": lambda e: stats.lognorm(np.sqrt(e.log_variances), scale=np.exp(e.log_means)),
     "beta": lambda e: stats.beta(e.alphas, e.betas),
     "von_mises": lambda e: stats.vonmises(e.concentrations, e.means),
-    "student_t": lambda e: stats.t(e.dofs, e.centres, e.scales),
+    "student_t": lambda e: stats.t(e.dofs[:, None], e.centres, e.scales),
 }
 every_family = pytest.mark.parametrize("kind", EXAMPLES)
 
@@ -79,7 +79,7 @@ def disturbed(emissions, by, seed=0):
     for name, (values, domain, *_) in emissions.parameters().items():
         noise = by * rng.uniform(-1, 1, values.shape)
         moved = values + noise.clip(-3, 3) if domain in ("real", "angle") else values * np.exp(noise)
-        totals = {"unit": moved + 1 - values, "simplex": moved.sum(axis=1, keepdims=True)}
+        totals = {"unit": moved + 1 - values, "simplex": moved.sum(axis=-1, keepdims=True)}
         changed[name] = moved / totals.get(domain, 1)
     return emissions.with_parameters(changed)
 
@@ -117,6 +117,22 @@ def test_scores_agree_with_scipy(kind, gaps):
 def test_extreme_parameters_and_values(emissions, values):
     x = np.array([*values, np.nan])[:, None]
     assert_allclose(emissions.log_scores(x), scipy_scores(emissions, x), rtol=1e-10, atol=1e-11)
+
+
+def test_student_t_far_out_in_many_columns():
+    emissions = mk.StudentT(np.zeros((2, 5)), scales=[1, 1e-30], dofs=[2, 30])
+    x = np.array([[1e100] * 5, [0, 1e100, np.nan, 1e100, 0], [1] * 5])
+    assert_allclose(emissions.log_scores(x), scipy_scores(emissions, x), rtol=1e-12)
+    assert np.isfinite(sums_of(emissions.replace(scales=1e-200), x)).all()
+
+
+@every_family
+def test_many_states_collect_what_each_would_alone(kind):
+    emissions = disturbed(EXAMPLES[kind].reordered(np.arange(11) % 2), 0.02)
+    x = draw(emissions, 90, gaps=0.1)
+    assert_allclose(emissions.log_scores(x), scipy_scores(emissions, x), rtol=1e-10, atol=1e-10)
+    backwards = emissions.reordered(np.arange(11)[::-1])
+    assert_allclose(sums_of(backwards, x).reshape(11, -1)[::-1].ravel(), sums_of(emissions, x), 1e-9, 1e-9)
 
 
 def test_limits_keep_their_digits():
@@ -176,7 +192,7 @@ def test_a_default_fit_recovers_the_model(kind):
 
     def errors(fit):
         found = fit.model.emissions.parameters()
-        gaps = [np.abs(found[k].values - p.values) / np.abs(p.values) for k, p in truth.parameters().items()]
+        gaps = [np.abs(found[k].values / p.values - 1).max() for k, p in truth.parameters().items()]
         return np.max(gaps), np.abs(fit.model.transitions - TRANSITIONS).max()
 
     fit = mk.fit(x, n_states=2, emissions=family(kind), seed=0)
@@ -225,7 +241,11 @@ def test_the_m_step_settles_where_a_general_optimiser_does(kind, frozen, prior):
     example = EXAMPLES[kind]
     truth = example.replace(**{name: value[..., :1][:1] for name, value in example.arguments().items()})
     x, start = draw(truth, 300, gaps=0.1), disturbed(truth, 0.4)
-    found = settled(start, x, Rules(frozen={frozen: np.ones((1, 1), bool)} if frozen else {}, priors=prior))
+    found = settled(
+        start,
+        x,
+        Rules(frozen={frozen: np.ones_like(getattr(start, frozen), bool)} if frozen else {}, priors=prior),
+    )
     names = [name for name in start.parameters() if name != frozen]
 
     def cost(emissions):
@@ -247,7 +267,7 @@ def test_frozen_entries_and_states_without_data_stay(kind):
     sums = sums_of(emissions, draw(emissions, 200))
     assert emissions.maximise(0 * sums, Rules()) == emissions
     for name, (values, *_) in emissions.parameters().items():
-        mask = np.eye(*values.shape, dtype=bool)
+        mask = np.arange(values.size).reshape(values.shape) == 0
         found = emissions.maximise(sums, Rules(frozen={name: mask}))
         assert ((getattr(found, name) == values) == mask).all()
 

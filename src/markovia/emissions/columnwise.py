@@ -31,6 +31,7 @@ class Field(NamedTuple):
     highest: float
     rule: str  # those limits in words
     prior: type[Prior] | None = None
+    per_column: bool = True
 
 
 def positive(title: str, prior: type[Prior] | None = None) -> Field:
@@ -46,7 +47,8 @@ class Columnwise(Emissions):
     def _take(self, *given: ArrayLike) -> None:
         taken: dict[str, Array] = {}
         for (name, field), numbers in zip(self._FIELDS.items(), given, strict=True):
-            values = np.atleast_1d(finite_array(name, numbers, *((0, 1, 2) if taken else (1, 2))))
+            axes = (1, 2) if not taken else (0, 1, 2) if field.per_column else (0, 1)
+            values = np.atleast_1d(finite_array(name, numbers, *axes))
             require((values >= field.lowest) & (values <= field.highest), name, values, field.rule)
             values = values.reshape(len(values), -1)
             first, shape = next(((k, v.shape) for k, v in taken.items()), (name, values.shape))
@@ -54,7 +56,7 @@ class Columnwise(Emissions):
                 if np.ndim(numbers) and values.shape != (shape[0], 1):
                     raise ModelError(f"{name} has shape {np.shape(numbers)}, but {first} has {shape}")
                 values = np.broadcast_to(values, shape).copy()
-            taken[name] = values
+            taken[name] = values if field.per_column else values[:, 0].copy()
         self._set(**taken, n_states=shape[0], n_features=shape[1])
 
     @classmethod
@@ -104,7 +106,14 @@ class Columnwise(Emissions):
 
     def tables(self, columns: Sequence[Hashable] | None = None) -> list[Table]:
         names = headers(columns, self.n_features)
-        return [Table(field.title, names, getattr(self, name)) for name, field in self._FIELDS.items()]
+        return [
+            Table(
+                field.title,
+                names if field.per_column else [name],
+                getattr(self, name).reshape(self.n_states, -1),
+            )
+            for name, field in self._FIELDS.items()
+        ]
 
     def _statistics(self, sums: Array) -> Array:
         """Sums laid out [state][column][statistic], as one (N, D) array for each statistic."""

@@ -9,7 +9,7 @@ from scipy.special import betaln, digamma, stdtr, zeta
 
 from markovia.data.parameters import Array
 from markovia.emissions.ascent import ascend, newton_step
-from markovia.emissions.base import LARGEST, Emissions, Labels, Program
+from markovia.emissions.base import LARGEST, NO_WEIGHT, Emissions, Labels, Program
 from markovia.emissions.columnwise import Columnwise, Field, column_means, movable
 from markovia.emissions.covariances import variance_floors
 from markovia.emissions.gaussian import REALS
@@ -20,13 +20,18 @@ FEWEST_DOFS, MOST_DOFS = 0.1, 200.0  # in a fit. Data can hardly tell the second
 
 
 class StudentT(Columnwise):
-    """Column d of state i is `centres[i, d] + scales[i, d] * t`, with `dofs[i, d]` degrees of freedom."""
+    """Column d of state i is `centres[i, d] + scales[i, d] * t`, where t has `dofs[i]` degrees of freedom.
+
+    Each column has its own t. For different degrees of freedom in each column, use `Independent`.
+    """
 
     kind = "student_t"
     _FIELDS: ClassVar = {
         "centres": Field("Centres", "real", -2 * LARGEST, 2 * LARGEST, "it must lie within 1e150 of zero"),
         "scales": Field("Scales", "positive", 1e-200, 1e200, "it must be positive, from 1e-200 to 1e200"),
-        "dofs": Field("Degrees of freedom", "positive", 1e-3, 1e15, "it must be from 0.001 to 1e15"),
+        "dofs": Field(
+            "Degrees of freedom", "positive", 1e-3, 1e15, "it must be from 0.001 to 1e15", per_column=False
+        ),
     }
     _SUPPORT = REALS
     centres: Array
@@ -44,13 +49,19 @@ class StudentT(Columnwise):
 
     @property
     def _widths(self) -> Array:
-        return self.scales * np.sqrt(self.dofs)
+        return self.scales * np.sqrt(self.dofs)[:, None]
 
     def program(self, collecting: bool) -> Program:
-        cells, widths = np.empty((*self.dofs.shape, 4)), self._widths
-        cells[..., 0], cells[..., 1], cells[..., 3] = self.centres, 1 / widths, (self.dofs + 1) / 2
-        cells[..., 2] = -betaln(self.dofs / 2, 0.5) - np.log(widths)
-        return Program(*KERNELS, [cells], cells.size, cycles=14 * self.dofs.size)
+        rows, widths = np.empty((self.n_states, 2 + 3 * self.n_features)), self._widths
+        constants = -betaln(self.dofs / 2, 0.5)[:, None] - np.log(widths)
+        rows[:, 0], rows[:, 1] = (self.dofs + 1) / 2, constants.sum(axis=1)
+        rows[:, 2::3], rows[:, 3::3], rows[:, 4::3] = self.centres, 1 / widths, constants
+        cycles = 12 * self.n_states + 3 * widths.size
+        return Program(*KERNELS, [rows], rows.size - self.n_states, cycles, scratch_per_step=1)
+
+    def _moments(self, sums: Array) -> tuple[Array, Array, Array, Array]:
+        rows = sums.reshape(self.n_states, -1)
+        return rows[:, 0], rows[:, 1::3], rows[:, 2::3], rows[:, 3::3]
 
     def maximise(self, sums: Array, rules: Rules) -> Self:
         """Raise a bound that touches the expected log-score at the current values.
@@ -59,7 +70,7 @@ class StudentT(Columnwise):
         plus the log of the mean of (1 + y'^2) / (1 + y^2), which the sums give. This is tighter than the
         bound from latent precisions, and its best centre and scale do not depend on the degrees of freedom.
         """
-        log_totals, zeroth, first, second = self._statistics(sums)
+        log_totals, zeroth, first, second = self._moments(sums)
         weights, widths = zeroth + second, self._widths
         with np.errstate(all="ignore"):  # where a state has no data, nothing is movable
             shifts = np.where(movable(rules, "centres", zeroth), first / zeroth, 0.0)
@@ -67,28 +78,32 @@ class StudentT(Columnwise):
             spreads = widths * np.sqrt(np.maximum(second - shifts * first, 1e-12 * second) / zeroth)
             least = np.minimum(1 / LARGEST if rules.floors is None else rules.floors, self.scales)
             scales = np.where(movable(rules, "scales", zeroth), spreads.clip(least, 1e200), self.scales)
-            ratios, gaps = (spreads / scales) ** 2, log_totals / weights + np.log(zeroth / weights)
+            used, total = zeroth > NO_WEIGHT, weights.sum(axis=1)
+            ratios, portions = np.where(used, (spreads / scales) ** 2, 0.0), weights / total[:, None]
+            gaps = (log_totals + np.where(used, weights * np.log(zeroth / weights), 0.0).sum(axis=1)) / total
 
         def assess(dofs: Array) -> tuple[Array, Array]:
             """Twice the bound, for each unit of weight."""
-            halves, tails, share = dofs / 2, gaps + np.log1p(ratios / dofs), ratios / (dofs + ratios)
+            halves, scaled = dofs / 2, ratios / dofs[:, None]
+            shares = scaled / (1 + scaled)
+            tails, share = gaps + np.vecdot(portions, np.log1p(scaled)), np.vecdot(portions, shares)
             height = -2 * betaln(halves, 0.5) - np.log(dofs) - (dofs + 1) * tails
             slope = digamma(halves + 0.5) - digamma(halves) - tails + ((dofs + 1) * share - 1) / dofs
-            bend = (1 - share * (2 - (dofs + 1) * share)) / dofs**2
+            bend = (1 - 2 * share + (dofs + 1) * np.vecdot(portions, shares * shares)) / dofs**2
             return height, newton_step(dofs, slope, (zeta(2, halves + 0.5) - zeta(2, halves)) / 2 + bend)
 
-        dofs = ascend(assess, self.dofs, movable(rules, "dofs", zeroth), FEWEST_DOFS, MOST_DOFS)
+        dofs = ascend(assess, self.dofs, movable(rules, "dofs", total), FEWEST_DOFS, MOST_DOFS)
         return type(self)(self.centres + shifts * widths, scales=scales, dofs=dofs)
 
     def slopes(self, sums: Array) -> dict[str, Array]:
-        log_totals, zeroth, first, second = self._statistics(sums)
-        weights, dofs = zeroth + second, self.dofs
-        stretch = dofs * second - zeroth  # the slope in the log of the scale
-        of_dofs = weights * (digamma((dofs + 1) / 2) - digamma(dofs / 2)) - log_totals + stretch / dofs
+        log_totals, zeroth, first, second = self._moments(sums)
+        weights, dofs = (zeroth + second).sum(axis=1), self.dofs
+        stretches = dofs[:, None] * second - zeroth  # the slopes in the logs of the scales
+        of_constants = weights * (digamma((dofs + 1) / 2) - digamma(dofs / 2))
         return {
-            "centres": (dofs + 1) * first / self._widths,
-            "scales": stretch / self.scales,
-            "dofs": of_dofs / 2,
+            "centres": (dofs[:, None] + 1) * first / self._widths,
+            "scales": stretches / self.scales,
+            "dofs": (of_constants - log_totals + stretches.sum(axis=1) / dofs) / 2,
         }
 
     def guessed(
@@ -120,9 +135,8 @@ class StudentT(Columnwise):
         return points.clip(low, high)
 
     def _draw(self, states: NDArray[np.int64], rng: np.random.Generator) -> Array:
-        return self.centres[states] + self.scales[states] * rng.standard_t(self.dofs[states]).clip(
-            -1e100, 1e100
-        )
+        noise = rng.standard_t(self.dofs[states, None], (len(states), self.n_features))
+        return self.centres[states] + self.scales[states] * noise.clip(-1e100, 1e100)
 
     def _up_to(self, x: Array) -> Array:
-        return stdtr(self.dofs, (x - self.centres) / self.scales)
+        return stdtr(self.dofs[:, None], (x - self.centres) / self.scales)
