@@ -24,10 +24,16 @@ if TYPE_CHECKING:
     from markovia.emissions.von_mises import VonMises as VonMises
     from markovia.learn.fitting import fit as fit
     from markovia.learn.results import Fit as Fit
+    from markovia.learn.selection import Selection as Selection
+    from markovia.learn.selection import select as select
     from markovia.models.files import load as load
     from markovia.models.hmm import HMM as HMM
     from markovia.models.results import Path as Path
+    from markovia.models.results import Paths as Paths
     from markovia.models.results import Sample as Sample
+    from markovia.models.streams.decoding import StreamViterbi as StreamViterbi
+    from markovia.models.streams.filtering import StreamFilter as StreamFilter
+    from markovia.models.streams.smoothing import StreamSmoother as StreamSmoother
 
 # Imported on first use, so that `markovia --help` does not wait for NumPy and numba.
 _HOMES = {
@@ -46,13 +52,19 @@ _HOMES = {
     "Multinomial": "emissions.multinomial",
     "NegativeBinomial": "emissions.negative_binomial",
     "Path": "models.results",
+    "Paths": "models.results",
     "Poisson": "emissions.poisson",
     "Sample": "models.results",
+    "Selection": "learn.selection",
     "Sequences": "data.sequences",
+    "StreamFilter": "models.streams.filtering",
+    "StreamSmoother": "models.streams.smoothing",
+    "StreamViterbi": "models.streams.decoding",
     "StudentT": "emissions.student_t",
     "VonMises": "emissions.von_mises",
     "fit": "learn.fitting",
     "load": "models.files",
+    "select": "learn.selection",
 }
 
 __all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError"]
