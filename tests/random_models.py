@@ -1,11 +1,44 @@
 """Seeded models and data, ordinary and extreme."""
 
+from typing import ClassVar
+
 import numpy as np
+from scipy import stats
 
 import markovia as mk
 
 FAMILIES = ["categorical", "poisson", "diagonal", "spherical", "full", "tied", "mixture", "full mixture"]
+COMPOSITES = [
+    "poisson mixture",
+    "zero-inflated counts",
+    "zero-inflated reals",
+    "independent",
+    "tied states",
+    "custom",
+]
 CHAINS = ["dense", "zeros", "left-to-right", "triangular", "periodic", "blocks", "ending"]
+
+
+class Wald(mk.Custom):
+    domains: ClassVar = {"means": "positive", "shapes": "positive"}
+    support = "positive"
+
+    def log_density(self, x):
+        return 0.5 * np.log(self.shapes / (2 * np.pi * x**3)) - self.shapes * (x / self.means - 1) ** 2 / (
+            2 * x
+        )
+
+    def statistics(self, x):
+        return x, 1 / x
+
+    def estimate_means(self, mean, inverse):
+        return mean
+
+    def estimate_shapes(self, mean, inverse):
+        return 1 / (mean / self.means**2 - 2 / self.means + inverse)
+
+    def distribution(self):
+        return stats.invgauss(self.means / self.shapes, scale=self.shapes)
 
 
 def random_chain(rng, n, shape="dense"):
@@ -49,6 +82,19 @@ def random_emissions(rng, n, family, d=3, apart=1.5):
     if family == "tied":
         return mk.Gaussian(means, covariances=_covariances(rng, (), d), form="tied")
     weights = rng.dirichlet([8, 8], n)
+    if family == "poisson mixture":
+        return mk.Mixture(weights, mk.Poisson(np.exp(parts.reshape(-1, d) / 2) * 4))
+    if family.startswith("zero-inflated"):
+        inner = random_emissions(rng, n, "poisson" if family.endswith("counts") else "full", d, apart)
+        return mk.ZeroInflated(rng.uniform(0.1, 0.5, (n, d)), inner)
+    if family == "independent":
+        kinds = [("mixture", 2, apart), ("categorical", 1, 0.5), ("zero-inflated counts", 1, apart)]
+        members = [random_emissions(rng, n, *kind) for kind in kinds]
+        return mk.Independent(members, positions=[[3, 0], [2], [1]])
+    if family == "tied states":
+        return mk.Tied(random_emissions(rng, min(n, 2), "diagonal", d, apart), np.arange(n) % 2)
+    if family == "custom":
+        return Wald(means=np.exp(means / 2), shapes=rng.uniform(2, 8, (n, d)))
     if family == "mixture":
         return mk.GaussianMixture(weights, parts, variances=rng.uniform(0.5, 2, (n, 2, d)))
     return mk.GaussianMixture(weights, parts, covariances=_covariances(rng, (n, 2), d))

@@ -24,9 +24,18 @@ def log_scores(emissions, x):
         return np.where(seen, log(emissions.probs.T)[np.nan_to_num(x[:, 0]).astype(int)], 0)
     if isinstance(emissions, mk.Poisson):
         return np.where(seen[:, None], stats.poisson.logpmf(x[:, None], emissions.rates), 0).sum(axis=2)
-    if isinstance(emissions, mk.GaussianMixture):
+    if isinstance(emissions, mk.Mixture):
         parts = log_scores(emissions.components, x).reshape(len(x), *emissions.weights.shape)
         return lse(parts + log(emissions.weights), axis=2)
+    if isinstance(emissions, mk.Tied):
+        return log_scores(emissions.emissions, x)[:, emissions.groups]
+    if isinstance(emissions, mk.Independent):
+        pairs = zip(emissions.parts, emissions.positions, strict=True)
+        return sum(log_scores(part, x[:, columns]) for part, columns in pairs)
+    if isinstance(emissions, mk.ZeroInflated):
+        return _zero_inflated(emissions, x)
+    if isinstance(emissions, mk.Custom):
+        return np.where(seen[:, None], emissions.distribution().logpdf(x[:, None]), 0).sum(axis=2)
     scores = np.zeros((len(x), emissions.n_states))
     for pattern in np.unique(seen[seen.any(axis=1)], axis=0):
         rows = (seen == pattern).all(axis=1)
@@ -34,6 +43,18 @@ def log_scores(emissions, x):
             marginal = stats.multivariate_normal(mean[pattern], covariance[np.ix_(pattern, pattern)])
             scores[rows, state] = marginal.logpdf(x[rows][:, pattern])
     return scores
+
+
+def _zero_inflated(emissions, x):
+    """A sum over which of a row's zeros are extra ones."""
+    probs, total = emissions.zero_probs, -np.inf
+    whole = np.array([support.whole for support in emissions.supports()])
+    for extra in map(np.array, itertools.product([False, True], repeat=x.shape[1])):
+        fits = np.where(extra, x == 0, (x != 0) | whole).all(axis=1)
+        odds = np.where(np.isnan(x)[:, None], 0, log(np.where(extra, probs, 1 - probs))).sum(axis=2)
+        inner = log_scores(emissions.emissions, np.where(extra | ~fits[:, None], np.nan, x))
+        total = np.logaddexp(total, np.where(fits[:, None], odds + inner, -np.inf))
+    return total
 
 
 def log_end(hmm):

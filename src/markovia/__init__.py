@@ -6,22 +6,29 @@ from typing import TYPE_CHECKING, Any
 from markovia.errors import DataError, ImpossibleSequenceError, MarkoviaError, ModelError
 
 if TYPE_CHECKING:
+    from markovia import priors as priors
     from markovia.chains.markov import MarkovChain as MarkovChain
     from markovia.data.sequences import Sequences as Sequences
     from markovia.emissions.bernoulli import Bernoulli as Bernoulli
     from markovia.emissions.beta import Beta as Beta
     from markovia.emissions.binomial import Binomial as Binomial
     from markovia.emissions.categorical import Categorical as Categorical
+    from markovia.emissions.custom import Custom as Custom
     from markovia.emissions.exponential import Exponential as Exponential
     from markovia.emissions.gamma import Gamma as Gamma
     from markovia.emissions.gaussian import Gaussian as Gaussian
     from markovia.emissions.gaussian_mixture import GaussianMixture as GaussianMixture
+    from markovia.emissions.independent import Independent as Independent
     from markovia.emissions.log_normal import LogNormal as LogNormal
+    from markovia.emissions.log_scores import LogScores as LogScores
+    from markovia.emissions.mixture import Mixture as Mixture
     from markovia.emissions.multinomial import Multinomial as Multinomial
     from markovia.emissions.negative_binomial import NegativeBinomial as NegativeBinomial
     from markovia.emissions.poisson import Poisson as Poisson
     from markovia.emissions.student_t import StudentT as StudentT
+    from markovia.emissions.tied import Tied as Tied
     from markovia.emissions.von_mises import VonMises as VonMises
+    from markovia.emissions.zero_inflated import ZeroInflated as ZeroInflated
     from markovia.learn.fitting import fit as fit
     from markovia.learn.results import Fit as Fit
     from markovia.learn.selection import Selection as Selection
@@ -41,14 +48,18 @@ _HOMES = {
     "Beta": "emissions.beta",
     "Binomial": "emissions.binomial",
     "Categorical": "emissions.categorical",
+    "Custom": "emissions.custom",
     "Exponential": "emissions.exponential",
     "Fit": "learn.results",
     "Gamma": "emissions.gamma",
     "Gaussian": "emissions.gaussian",
     "GaussianMixture": "emissions.gaussian_mixture",
     "HMM": "models.hmm",
+    "Independent": "emissions.independent",
     "LogNormal": "emissions.log_normal",
+    "LogScores": "emissions.log_scores",
     "MarkovChain": "chains.markov",
+    "Mixture": "emissions.mixture",
     "Multinomial": "emissions.multinomial",
     "NegativeBinomial": "emissions.negative_binomial",
     "Path": "models.results",
@@ -61,19 +72,23 @@ _HOMES = {
     "StreamSmoother": "models.streams.smoothing",
     "StreamViterbi": "models.streams.decoding",
     "StudentT": "emissions.student_t",
+    "Tied": "emissions.tied",
     "VonMises": "emissions.von_mises",
+    "ZeroInflated": "emissions.zero_inflated",
     "fit": "learn.fitting",
     "load": "models.files",
     "select": "learn.selection",
 }
 
-__all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError"]
+__all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError", "priors"]
 __all__ += list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("markovia")
+    if name == "priors":
+        return import_module("markovia.priors")
     if name not in _HOMES:
         raise AttributeError(f"module 'markovia' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"markovia.{_HOMES[name]}"), name)

@@ -65,6 +65,10 @@ class Prior(Immutable):
     def log_density(self, values: Array) -> Array:
         """Terms that add up to the log-density, less its constant."""
 
+    @abstractmethod
+    def slopes(self, values: Array) -> Array:
+        """The gradient of the log-density. Where entries share a value, divide by `Parameter.copies`."""
+
 
 class Dirichlet(Prior):
     """For rows of probabilities. It adds `concentration - 1` to each count, so 2 is Laplace smoothing."""
@@ -77,6 +81,9 @@ class Dirichlet(Prior):
 
     def log_density(self, values: Array) -> Array:
         return _weighted_logs(self.pseudo_counts(values.shape), values)
+
+    def slopes(self, values: Array) -> Array:
+        return row_slopes(self.pseudo_counts(values.shape), values)
 
 
 class Sticky(Dirichlet):
@@ -104,6 +111,10 @@ class Beta(Prior):
         a, b = self.over(values.shape)
         return _weighted_logs(a - 1, values) + _weighted_logs(b - 1, 1 - values)
 
+    def slopes(self, values: Array) -> Array:
+        a, b = self.over(values.shape)
+        return row_slopes(a - 1, values) - row_slopes(b - 1, 1 - values)
+
 
 class Gamma(Prior):
     """For a rate. It adds `shape - 1` events in `rate` units of exposure."""
@@ -115,6 +126,10 @@ class Gamma(Prior):
     def log_density(self, values: Array) -> Array:
         shape, rate = self.over(values.shape)
         return _weighted_logs(shape - 1, values) - rate * values
+
+    def slopes(self, values: Array) -> Array:
+        shape, rate = self.over(values.shape)
+        return row_slopes(shape - 1, values) - rate
 
 
 class Normal(Prior):
@@ -128,6 +143,10 @@ class Normal(Prior):
         mean, variance = self.over(values.shape)
         return -0.5 * (values - mean) ** 2 / variance
 
+    def slopes(self, values: Array) -> Array:
+        mean, variance = self.over(values.shape)
+        return (mean - values) / variance
+
 
 class InverseGamma(Prior):
     """For variances. Its mode is `scale / (shape + 1)`, and it weighs as much as `2 * (shape + 1)` rows."""
@@ -139,6 +158,10 @@ class InverseGamma(Prior):
     def log_density(self, values: Array) -> Array:
         shape, scale = self.over(values.shape)
         return -(shape + 1) * np.log(values) - scale / values
+
+    def slopes(self, values: Array) -> Array:
+        shape, scale = self.over(values.shape)
+        return (scale / values - shape - 1) / values
 
 
 class InverseWishart(Prior):
@@ -165,6 +188,12 @@ class InverseWishart(Prior):
         dof, scale = self.over(values.shape)
         traces = np.trace(np.linalg.solve(values, scale), axis1=-2, axis2=-1)
         return -0.5 * ((dof + values.shape[-1] + 1) * np.linalg.slogdet(values)[1] + traces)
+
+    def slopes(self, values: Array) -> Array:
+        (dof, scale), precisions = self.over(values.shape), np.linalg.inv(values)
+        return 0.5 * (
+            precisions @ scale @ precisions - (dof[..., None, None] + values.shape[-1] + 1) * precisions
+        )
 
 
 class Parameter(NamedTuple):

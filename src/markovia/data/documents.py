@@ -62,9 +62,10 @@ def _render(value: Any, indent: str) -> str:
     if isinstance(value, dict):
         fields = (f"{inner}{json.dumps(name)}: {_render(field, inner)}" for name, field in value.items())
         return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
+    is_parts = isinstance(value, tuple) and all(isinstance(part, Storable) for part in value)
+    if is_parts or (isinstance(value, np.ndarray) and value.ndim > 1):
+        return "[\n" + ",\n".join(inner + _render(row, inner) for row in value) + f"\n{indent}]"
     if isinstance(value, np.ndarray):
-        if value.ndim > 1:
-            return "[\n" + ",\n".join(inner + _render(row, inner) for row in value) + f"\n{indent}]"
         value = value.tolist()
     elif isinstance(value, tuple):
         for label in value:

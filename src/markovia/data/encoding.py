@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Hashable
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from itertools import repeat
@@ -31,8 +32,9 @@ def as_numbers(observations: Observations, expected: str = "a number") -> NDArra
     if values.dtype.kind in "biuf":
         with np.errstate(over="ignore"):
             return values.astype(np.float64, order="C")
-    if values.dtype == object and set(map(type, values.flat)) <= {float, type(None)}:
-        return values.astype(np.float64, order="C")
+    if values.dtype == object and set(map(type, values.flat)) <= {float, int, type(None)}:
+        with suppress(OverflowError):  # an integer beyond the floats is clipped below
+            return values.astype(np.float64, order="C")
     converted = np.full(values.shape, np.nan)
     for (row, column), value in np.ndenumerate(values):
         if isinstance(value, numbers.Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
@@ -61,11 +63,13 @@ def symbols_in(observations: Observations) -> tuple[Hashable, ...]:
 
 
 class Alphabet:
-    """Maps symbols to their positions."""
+    """Maps symbols to their positions. Any other is read as `fallback`, or refused with `advice`."""
 
-    def __init__(self, symbols: tuple[Hashable, ...], noun: str = "symbol") -> None:
+    def __init__(
+        self, symbols: tuple[Hashable, ...], noun: str = "symbol", fallback: Hashable = None, advice: str = ""
+    ) -> None:
         self.symbols = symbols
-        self._noun = noun
+        self._noun, self._fallback, self._advice = noun, fallback, advice
         self._codes: dict[object, int] = {symbol: code for code, symbol in enumerate(symbols)}
 
     @cached_property
@@ -97,8 +101,11 @@ class Alphabet:
         if codes.min() != _UNKNOWN:
             return codes[:, None]
         for row in np.flatnonzero(codes == _UNKNOWN).tolist():
-            if not is_missing(values[row]):
+            if is_missing(values[row]):
+                continue
+            if self._fallback is None:
                 raise observations.error(self._unknown(_plain(values[row])), row, 0)
+            codes[row] = self._codes[self._fallback]
         return np.where(codes == _UNKNOWN, np.nan, codes)[:, None]
 
     def decode(self, codes: NDArray[np.int64]) -> NDArray[Any]:
@@ -111,7 +118,7 @@ class Alphabet:
         cause = f"unknown {self._noun} {value!r:.60}; the model has {known}"
         if isinstance(value, str) and value and all(character in self._codes for character in value):
             return f"{cause}. For several strings, write mk.Sequences([...])"
-        return cause
+        return f"{cause}. {self._advice}" if self._advice else cause
 
 
 def _lookup(codes: dict[int, int]) -> NDArray[np.int32]:

@@ -8,6 +8,7 @@ Its two kernels work in lanes, on `x[step][feature]`, and are told whether any v
 `table` has the sizes at N_STATES and N_FEATURES, and the family's own numbers from PARAMETERS on.
 """
 
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -17,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.data.documents import Storable
-from markovia.data.encoding import as_numbers
+from markovia.data.encoding import as_numbers, is_missing
 from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
 from markovia.emissions import direct
@@ -32,6 +33,8 @@ LARGEST = 1e150  # leaves room to square a value
 NO_WEIGHT = 1e-250  # a state with less keeps its parameters
 
 Labels = NDArray[np.int64]
+
+USER_FAMILIES: dict[str, Any] = {}  # the subclasses of `Custom` that this process has defined, by kind
 
 
 class Support(NamedTuple):
@@ -53,6 +56,7 @@ class Program(NamedTuple):
     cycles: int  # roughly, to score one step
     scratch_per_step: int = 0
     scratch: int = 0
+    checks: tuple[Callable[[], None], ...] = ()  # see `Scorer`
 
 
 class Table(NamedTuple):
@@ -137,6 +141,19 @@ class Emissions(Storable):
         """Encoded values, with the columns last, as the user writes them."""
         return values
 
+    def alphabets(self) -> list[Sequence[Hashable] | None]:
+        """For each column, the symbols that its encoded values stand for, or None if it holds numbers."""
+        return [None] * self.n_features
+
+    def members(self) -> Sequence["Emissions"]:
+        """The emissions that these are built from."""
+        return ()
+
+    @property
+    def joint_counts(self) -> bool:
+        """Whether a column of counts depends on other columns, given the state."""
+        return any(member.joint_counts for member in self.members())
+
     def floors(self, values: NDArray[Any]) -> Any:
         """Limits on the parameters that follow from the data, found once for a whole fit."""
         return None
@@ -218,6 +235,7 @@ class Emissions(Storable):
             program.scratch_per_step,
             program.scratch,
             program.cycles,
+            sum((member.scorer(collecting).checks for member in self.members()), program.checks),
         )
 
 
@@ -239,6 +257,18 @@ def as_family(name: str, given: object) -> Family:
         shown = repr(given) if isinstance(given, str) else f"a {type(given).__name__}"
         raise ModelError(f"{name} is {shown}, but must be one of {', '.join(FAMILIES)}, or a .family(...)")
     return FAMILIES[given].family()
+
+
+def default_family(observations: Observations) -> Family:
+    """Gaussian for numbers, and categorical for text."""
+    # One number among text is more likely a column of numbers with a mistake in it, which Gaussian names.
+    values = observations.values
+    numeric = values.dtype.kind in "iufcmM" or (values.dtype == object and any(map(_is_number, values.flat)))
+    return as_family("emissions", "gaussian" if numeric else "categorical")
+
+
+def _is_number(value: object) -> bool:
+    return not isinstance(value, str | bool) and isinstance(value, numbers.Number) and not is_missing(value)
 
 
 def require_emissions(name: str, given: object) -> Emissions:

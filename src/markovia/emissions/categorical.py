@@ -1,5 +1,6 @@
 """Symbols from a finite alphabet."""
 
+import itertools
 import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,14 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovia.data.encoding import Alphabet, as_numbers, symbols_in
-from markovia.data.parameters import Array, distinct, distributions
+from markovia.data.parameters import Array, distinct, distributions, whole_number
 from markovia.data.sequences import Observations
 from markovia.emissions.base import Emissions, Family, Program, Support, Table, choose, logs, unpack
 from markovia.engine.compiler import Kernel
 from markovia.engine.lanes import LANES, minimum
 from markovia.engine.memory import Floats, Rows, as_floats, gather
-from markovia.errors import DataError
+from markovia.errors import DataError, ModelError
 from markovia.priors import Dirichlet, Parameter, Rules, best_rows, row_slopes
+
+UNKNOWN = "<unknown>"
 
 
 # Parameters: the number of symbols K, then log-probabilities [symbol][state]. A missing value is symbol K.
@@ -46,29 +49,58 @@ _KERNELS = Kernel(_score), Kernel(_collect)
 
 
 class Categorical(Emissions):
-    """`probs[i, k]` is the chance that state i emits `symbols[k]`, or without `symbols` the integer k."""
+    """`probs[i, k]` is the chance that state i emits `symbols[k]`, or without `symbols` the integer k.
+
+    `unknown` names one of the symbols, which then also stands for every symbol that is not listed.
+    """
 
     kind = "categorical"
     probs: Array
     symbols: tuple[Hashable, ...] | None
+    unknown: Hashable
 
-    def __init__(self, probs: ArrayLike, *, symbols: Iterable[Hashable] | None = None) -> None:
+    def __init__(
+        self, probs: ArrayLike, *, symbols: Iterable[Hashable] | None = None, unknown: Hashable = None
+    ) -> None:
         probs = distributions("probs", probs, 2)
         if symbols is not None:
             symbols = distinct("symbols", symbols, probs.shape[1], "columns in probs")
-        self._set(probs=probs, symbols=symbols, n_states=len(probs), n_features=1)
+        if unknown is not None and (isinstance(unknown, bool) or unknown not in (symbols or ())):
+            raise ModelError(f"unknown is {unknown!r}, but must be one of symbols, to stand for all others")
+        self._set(probs=probs, symbols=symbols, unknown=unknown, n_states=len(probs), n_features=1)
 
     @staticmethod
-    def family(*, symbols: Iterable[Hashable] | None = None) -> Family:
-        """For `fit`. The symbols are those in the data, sorted, unless they are given."""
-        return _Family(None if symbols is None else tuple(symbols))
+    def family(
+        *, symbols: Iterable[Hashable] | None = None, unknown: bool = False, min_count: int = 1
+    ) -> Family:
+        """For `fit`. The symbols are those in the data, sorted, unless they are given.
+
+        With `unknown`, one more, "<unknown>", stands for all others. Its probability comes from smoothing, or
+        from the symbols that it replaces: those not given, or seen fewer than `min_count` times.
+        """
+        if whole_number("min_count", min_count, 1) > 1 and (symbols is not None or not unknown):
+            raise ModelError(
+                "min_count= picks symbols for the unknown class: give unknown=True, and no symbols="
+            )
+        return _Family(None if symbols is None else tuple(symbols), bool(unknown), min_count)
 
     def arguments(self) -> dict[str, Any]:
-        return ({} if self.symbols is None else {"symbols": self.symbols}) | {"probs": self.probs}
+        optional = {"symbols": self.symbols, "unknown": self.unknown}
+        return {name: value for name, value in optional.items() if value is not None} | {"probs": self.probs}
 
     @cached_property
     def _alphabet(self) -> Alphabet:
-        return Alphabet(self.symbols or tuple(range(self.probs.shape[1])))
+        symbols = self.symbols or tuple(range(self.probs.shape[1]))
+        if self.unknown is None:
+            return Alphabet(symbols)
+        if self.probs[:, symbols.index(self.unknown)].any():
+            return Alphabet(symbols, fallback=self.unknown)
+        return Alphabet(
+            symbols, advice="The unknown class has probability 0; fit with smoothing= or min_count="
+        )
+
+    def alphabets(self) -> list[Sequence[Hashable] | None]:
+        return [self._alphabet.symbols]
 
     def encode(self, observations: Observations) -> NDArray[Any]:
         self._require_width(observations)
@@ -134,7 +166,8 @@ class Categorical(Emissions):
 
     def _with(self, probs: Array) -> Self:
         changed = type(self)(probs)
-        changed._set(symbols=self.symbols)  # checking a large alphabet again would cost more than an EM step
+        # Checking a large alphabet again would cost more than an EM step.
+        changed._set(symbols=self.symbols, unknown=self.unknown)
         return changed
 
     def locations(self) -> Array:
@@ -153,12 +186,21 @@ class Categorical(Emissions):
 @dataclass(frozen=True)
 class _Family(Family):
     symbols: tuple[Hashable, ...] | None
+    unknown: bool
+    min_count: int
 
     def blank(self, observations: Observations, n_states: int) -> Categorical:
         if observations.values.shape[1] != 1:
             raise DataError(f"categorical emissions take one column, not {observations.values.shape[1]}")
         symbols = self.symbols or symbols_in(observations) or (0,)
+        if self.min_count > 1:
+            codes = Alphabet(symbols).encode(observations)
+            counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(symbols))
+            symbols = tuple(itertools.compress(symbols, counts >= self.min_count))
+        if self.unknown and UNKNOWN not in symbols:
+            symbols += (UNKNOWN,)
         counting = all(type(symbol) is int and symbol == k for k, symbol in enumerate(symbols))
+        probs = np.full((n_states, len(symbols)), 1 / len(symbols))
         return Categorical(
-            np.full((n_states, len(symbols)), 1 / len(symbols)), symbols=None if counting else symbols
+            probs, symbols=None if counting else symbols, unknown=UNKNOWN if self.unknown else None
         )

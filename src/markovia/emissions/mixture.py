@@ -1,6 +1,6 @@
 """Each state as a weighted mixture of components, whose own family does the scoring."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,7 +14,6 @@ from markovia.emissions.base import (
     Family,
     Labels,
     Program,
-    Support,
     Table,
     as_family,
     choose,
@@ -22,11 +21,12 @@ from markovia.emissions.base import (
     require_emissions,
 )
 from markovia.emissions.mixture_kernels import KERNELS
+from markovia.emissions.wrapper import Divide, Estimate, Wrapper, prefixed
 from markovia.errors import ModelError
-from markovia.priors import Dirichlet, Parameter, Rules, best_rows, row_slopes, under
+from markovia.priors import Dirichlet, Parameter, Prior, Rules, best_rows, row_slopes, under
 
 
-class Mixture(Emissions):
+class Mixture(Wrapper):
     """Component m of state i has the weight `weights[i, m]`, and is state i * M + m of `components`."""
 
     kind = "mixture"
@@ -49,9 +49,8 @@ class Mixture(Emissions):
         return MixtureFamily(Mixture, as_family("components", components), n_components)
 
     def _set_parts(self, weights: Array, components: Emissions) -> None:
-        self._set(
-            weights=weights, components=components, n_states=len(weights), n_features=components.n_features
-        )
+        self._set(weights=weights, components=components, _inner=components)
+        self._set(n_states=len(weights), n_features=components.n_features)
 
     @classmethod
     def of(cls, weights: Array, components: Emissions) -> Self:
@@ -64,37 +63,41 @@ class Mixture(Emissions):
         return {"weights": self.weights, "components": self.components}
 
     def _by_state(self, values: Array) -> Array:
-        return values.reshape(*self.weights.shape, *values.shape[1:])
-
-    def _by_component(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values.reshape(self.weights.size, *values.shape[2:])
+        """Tied components have fewer rows, which belong to no one state."""
+        return (
+            values.reshape(*self.weights.shape, *values.shape[1:])
+            if len(values) == self.weights.size
+            else values
+        )
 
     def parameters(self) -> dict[str, Parameter]:
         found = {"weights": Parameter(self.weights, "simplex", prior=Dirichlet)}
         for name, inner in self.components.parameters().items():
-            shared = (0,) * (0 in inner.shared) + tuple(axis + 1 for axis in inner.shared)
-            found[self._prefix + name] = inner._replace(values=self._by_state(inner.values), shared=shared)
+            values, shared = self._by_state(inner.values), inner.shared
+            if values.ndim > inner.values.ndim:
+                shared = (0,) * (0 in shared) + tuple(axis + 1 for axis in shared)
+            found[self._prefix + name] = inner._replace(values=values, shared=shared)
         return found
 
-    def _inner(self, named: Mapping[str, Any]) -> dict[str, Any]:
-        return under(self._prefix, {name: value for name, value in named.items() if name != "weights"})
+    def _by_component(self, named: Mapping[str, Any]) -> dict[str, Any]:
+        """The components' share of some values, masks or priors, in their own names and shapes."""
+        found = under(self._prefix, {name: value for name, value in named.items() if name != "weights"})
+        for name, given in found.items():
+            flat = self.components.parameters()[name].values
+            shape = self._by_state(flat).shape
+            if shape != flat.shape:
+                found[name] = (
+                    given.merged(shape) if isinstance(given, Prior) else np.reshape(given, flat.shape)
+                )
+        return found
 
     def with_parameters(self, values: Mapping[str, Array]) -> Self:
-        inner = {name: self._by_component(value) for name, value in self._inner(values).items()}
         weights = distributions("weights", values.get("weights", self.weights), 2)
-        return self.of(weights, self.components.with_parameters(inner))
+        return self.of(weights, self.components.with_parameters(self._by_component(values)))
 
-    def encode(self, observations: Observations) -> NDArray[Any]:
-        return self.components.encode(observations)
-
-    def decode(self, values: NDArray[Any]) -> NDArray[Any]:
-        return self.components.decode(values)
-
-    def check(self, observations: Observations, values: NDArray[Any]) -> None:
-        self.components.check(observations, values)
-
-    def supports(self) -> list[Support]:
-        return self.components.supports()
+    @property
+    def joint_counts(self) -> bool:
+        return self.n_features > 1 and any(support.whole for support in self.supports())
 
     def program(self, collecting: bool) -> Program:
         inner, size, count = self.components.scorer(collecting), self.weights.shape[1], self.weights.size
@@ -118,19 +121,13 @@ class Mixture(Emissions):
         weights = best_rows(
             counts, self.weights, rules.frozen.get("weights"), rules.prior("weights", Dirichlet)
         )
-        frozen = {name: self._by_component(mask) for name, mask in self._inner(rules.frozen).items()}
-        priors = {
-            name: prior.merged(self.parameters()[self._prefix + name].values.shape)
-            for name, prior in self._inner(rules.priors).items()
-        }
+        frozen, priors = self._by_component(rules.frozen), self._by_component(rules.priors)
         return self.of(weights, self.components.maximise(inner, Rules(rules.floors, frozen, priors)))
 
     def slopes(self, sums: Array) -> dict[str, Array]:
         counts, inner = self._split(sums)
-        return {"weights": row_slopes(counts, self.weights)} | {
-            self._prefix + name: self._by_state(slope)
-            for name, slope in self.components.slopes(inner).items()
-        }
+        slopes = {name: self._by_state(slope) for name, slope in self.components.slopes(inner).items()}
+        return {"weights": row_slopes(counts, self.weights)} | prefixed(self._prefix, slopes)
 
     def _averaged(self, values: Array) -> Array:
         """Over each state's components, which are on the last axis but one."""
@@ -158,23 +155,12 @@ class Mixture(Emissions):
         components = self.components.recentred(sums[self.weights.size :])
         return None if components is None else self.of(self.weights, components)
 
-    def floors(self, values: NDArray[Any]) -> Any:
-        return self.components.floors(values)
-
     def collapsed(self, floors: Any) -> NDArray[np.int64]:
         return (self.components.collapsed(floors).reshape(self.weights.shape) * (self.weights > 0)).sum(
             axis=1
         )
 
-    def coordinates(self, values: NDArray[Any], rng: np.random.Generator) -> Array:
-        return self.components.coordinates(values, rng)
-
-    def guessed(
-        self,
-        labels: Labels,
-        estimate: Callable[[Emissions, Labels], Any],
-        divide: Callable[[Labels, int], Labels],
-    ) -> Self:
+    def guessed(self, labels: Labels, estimate: Estimate, divide: Divide) -> Self:
         return self.of(
             self.weights, self.components.guessed(divide(labels, self.weights.shape[1]), estimate, divide)
         )

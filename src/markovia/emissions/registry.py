@@ -14,12 +14,17 @@ _KINDS = (
     "gamma",
     "gaussian",
     "gaussian_mixture",
+    "independent",
     "log_normal",
+    "log_scores",
+    "mixture",
     "multinomial",
     "negative_binomial",
     "poisson",
     "student_t",
+    "tied",
     "von_mises",
+    "zero_inflated",
 )
 
 
@@ -38,4 +43,4 @@ class _Registry(Mapping[str, Any]):
         return len(_KINDS)
 
 
-FAMILIES: Any = _Registry()
+FAMILIES = _Registry()

@@ -2,16 +2,25 @@
 
 import inspect
 import os
+from collections import ChainMap
+from collections.abc import Mapping
 from typing import Any
 
 from markovia.chains.markov import MarkovChain
 from markovia.data.documents import read_document
+from markovia.emissions.base import USER_FAMILIES
 from markovia.emissions.registry import FAMILIES
 from markovia.errors import ModelError
 from markovia.models.hmm import HMM
 
 _MODELS: dict[str, Any] = {model.kind: model for model in (HMM, MarkovChain)}
-_PARTS: dict[str, dict[str, Any]] = {"emissions": FAMILIES, "chain": {MarkovChain.kind: MarkovChain}}
+_EMISSIONS = ChainMap(USER_FAMILIES, FAMILIES)  # type: ignore[arg-type]
+_PARTS: dict[str, Mapping[str, Any]] = {  # the fields that hold objects
+    "chain": {MarkovChain.kind: MarkovChain},
+    "emissions": _EMISSIONS,
+    "components": _EMISSIONS,
+    "parts": _EMISSIONS,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -20,6 +29,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         return _build("the model", read_document(path), _MODELS)
     except ModelError as error:
         raise ModelError(f"{os.fspath(path)}: {error}") from None
+    except RecursionError:
+        raise ModelError(f"{os.fspath(path)}: the emissions are nested too deeply") from None
 
 
 def hmm_in(fields: Any) -> HMM:
@@ -27,7 +38,7 @@ def hmm_in(fields: Any) -> HMM:
     return _build("the model", fields, {HMM.kind: HMM})
 
 
-def _build(name: str, fields: Any, kinds: dict[str, Any]) -> Any:
+def _build(name: str, fields: Any, kinds: Mapping[str, Any]) -> Any:
     """Call the constructor of a kind. A file's fields are its arguments."""
     kind = fields.pop("kind", None) if isinstance(fields, dict) else None
     if not isinstance(kind, str) or kind not in kinds:
@@ -40,4 +51,14 @@ def _build(name: str, fields: Any, kinds: dict[str, Any]) -> Any:
     for field, parameter in parameters.items():
         if parameter.default is parameter.empty and field not in fields:
             raise ModelError(f"{name} needs the field {field!r}")
-    return kinds[kind](**{k: _build(k, v, _PARTS[k]) if k in _PARTS else v for k, v in fields.items()})
+    arguments = {field: _argument(field, value) for field, value in fields.items()}
+    try:
+        return kinds[kind](**arguments)
+    except ModelError as error:
+        raise (ModelError(f"{name}: {error}") if "[" in name else error) from None
+
+
+def _argument(field: str, value: Any) -> Any:
+    if field == "parts" and isinstance(value, list):
+        return [_build(f"parts[{k}]", part, _PARTS[field]) for k, part in enumerate(value)]
+    return _build(field, value, _PARTS[field]) if field in _PARTS else value
