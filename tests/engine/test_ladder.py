@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import markovia as mk
 from markovia.data.sequences import observe
-from markovia.engine import anchors, geometry, inference, launch
+from markovia.engine import anchors, geometry, launch, strategy
 from markovia.learn.em import expect
 from markovia.models.dataset import Dataset
 from tests import reference
@@ -48,7 +48,7 @@ def sweeps(monkeypatch):
         seen.append((how.across, len(pieces)))
         return launch.launch(problem, how, batch, pieces, *results, **options)
 
-    monkeypatch.setattr(inference, "launch", spy)
+    monkeypatch.setattr(strategy, "launch", spy)
     monkeypatch.setattr(anchors, "launch", spy)
     return seen
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import njit, types
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic, register_jitable
 
@@ -103,12 +103,16 @@ def _numba_type(hint: Any) -> Any:
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, keyed on imported sources too: by itself it misses a change to a callee's file."""
+    """Numba's cache, with a file for each version of the sources, signature and processor.
 
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _sources_digest(self._py_func.__module__)
+    By itself it misses a change to a callee's file, fails on an index that older code wrote, and can mix up
+    two signatures that two processes save at once.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        key = self._index_key(signature, context.codegen()), _sources_digest(self._py_func.__module__)
+        name = f"{self._impl.filename_base}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, self._impl.locator.get_source_stamp())
         found = super().load_overload(signature, context)
         if found is None:
             _say_compiling()

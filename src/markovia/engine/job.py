@@ -35,6 +35,11 @@ class Request(NamedTuple):
     counting: bool = False
     decodes: bool = False
 
+    @property
+    def closes(self) -> bool:
+        """Whether end probabilities count. Filters and tables ignore them."""
+        return not self.form
+
 
 class Settings(NamedTuple):
     forward: int  # addresses of kernels

@@ -1,0 +1,188 @@
+"""What the sweep does to one block: advance it, note what pieces answer for, and collect statistics."""
+
+from markovia.engine.compiler import ask, call, inline, subroutine
+from markovia.engine.elementary import INF
+from markovia.engine.job import (
+    ANCHORS,
+    CLOSING,
+    COLLECT,
+    END,
+    ENTRY,
+    EXIT,
+    FIRST,
+    FLAT,
+    FROM,
+    HEAD,
+    INEXACT,
+    INTERRUPTED,
+    INVALID,
+    MIRRORED,
+    PRIOR,
+    SCORE,
+    SIDES,
+    START,
+    STOP,
+    TAIL,
+    TO,
+    Group,
+    Job,
+)
+from markovia.engine.lanes import LANES, any_lane
+from markovia.engine.layout import (
+    LOG_PROBABILITIES,
+    LOG_TOTAL,
+    WEIGHT,
+    Block,
+    Chain,
+    kept,
+    scale,
+)
+from markovia.engine.memory import (
+    Floats,
+    Ints,
+    Rows,
+    as_floats,
+    fetch_add,
+)
+from markovia.engine.transfer import (
+    lane_steps,
+    load_observations,
+    piece_in,
+    posteriors_by_lane,
+    row_at,
+    scores_across,
+)
+
+
+@inline
+def block_at(job: Job, group: Group, time: int, steps: int) -> Block:
+    tape = job.tape + (1 + time % job.settings.window) * job.chain.stride
+    counting = job.settings.n_sums
+    return Block(
+        time, steps, job.scores, tape, job.limits, job.carry, job.scratch, job.out, group.sums, counting
+    )
+
+
+@inline
+def _apply_prior(job: Job, row: int, step: Rows, lane: int) -> None:
+    pitch, cells = 1 if job.chain.across else LANES, as_floats(step) + lane
+    logs = job.priors + row * job.chain.n_states
+    for state in range(job.chain.n_states):
+        cells[state * pitch] = logs[state] + (cells[state * pitch] if row < ANCHORS else 0.0)
+
+
+@inline
+def _add_from_lane(job: Job, step: Rows, lane: int, values: Floats, count: int, weight: float) -> None:
+    pitch, cells = 1 if job.chain.across else LANES, as_floats(step) + lane
+    for state in range(count):
+        values[state] += weight * cells[state * pitch]
+
+
+@inline
+def _seam(job: Job, group: Group, lane: int, side: int) -> Floats:
+    return job.seams + ((group.first + lane) * SIDES + side) * job.chain.n_states
+
+
+@subroutine
+def _stopped(job: Job) -> bool:
+    return job.control[INVALID] + job.control[INEXACT] + fetch_add(job.control + INTERRUPTED, 0) > 0
+
+
+@inline
+def _pin_known_states(job: Job, piece: Ints, time: int, steps: int, lane: int) -> None:
+    pitch = 1 if job.chain.across else LANES
+    for t in range(steps):
+        known = job.known[row_at(piece, time + t)]
+        if known >= 0:
+            cells = as_floats(job.scores + t * job.chain.rows) + lane
+            score = cells[known * pitch]
+            for state in range(job.chain.n_states):
+                cells[state * pitch] = -INF
+            cells[known * pitch] = score
+
+
+@subroutine
+def advance(job: Job, group: Group, time: int, steps: int) -> bool:
+    """Score a block and run it forward. Start and end probabilities enter as part of the scores."""
+    missing = load_observations(job, group, time, steps)
+    if missing < 0 or _stopped(job):
+        return False
+    call(
+        int(job.emissions[SCORE]),
+        (job.emissions, job.x, lane_steps(job, steps), missing, job.by_lane, job.scratch),
+    )
+    if job.chain.across:
+        scores_across(job, steps)
+    for lane in range(group.size if job.chain.across else LANES):
+        piece = piece_in(group, lane)
+        last = piece[STOP] - 1 - piece[FIRST] - time
+        if job.settings.has_known:
+            _pin_known_states(job, piece, time, min(last + 1, steps), lane)
+        if time == 0:
+            _apply_prior(job, piece[PRIOR], job.scores, lane)
+        if piece[CLOSING] != FLAT and 0 <= last < steps:
+            _apply_prior(job, piece[CLOSING], job.scores + last * job.chain.rows, lane)
+    chain = job.chain
+    if piece_in(group, 0)[MIRRORED]:
+        chain = Chain(chain.n_states, chain.rows, chain.across, chain.stride, chain.outgoing, chain.incoming)
+    if ask(job.settings.forward, (chain, block_at(job, group, time, steps))) == 0:
+        fetch_add(job.control + INEXACT, 1)
+        return False
+    return True
+
+
+@subroutine
+def note_forward(job: Job, group: Group, time: int, steps: int) -> None:
+    """Note each piece's share of the likelihood, and its forward vectors at the seams."""
+    for lane in range(group.size):
+        piece, log_total = piece_in(group, lane), job.log_totals + (group.first + lane)
+        for side in range(ENTRY, EXIT + 1):
+            when = piece[FROM if side == ENTRY else TO] - 1 - piece[FIRST]
+            if not time <= when < time + steps:
+                continue
+            step = block_at(job, group, when, 1)
+            call(job.settings.report, (job.chain, step, LOG_TOTAL))
+            value = as_floats(job.out)[lane]
+            log_total[0] = value if side == ENTRY or value == -INF else value - log_total[0]
+            if job.settings.has_seams:
+                call(job.settings.report, (job.chain, step, LOG_PROBABILITIES))
+                _add_from_lane(job, job.out, lane, _seam(job, group, lane, side), job.chain.n_states, 1.0)
+
+
+@subroutine
+def note_backward(job: Job, group: Group, time: int, steps: int) -> None:
+    """Note the posteriors at the seams, and at the ends of sequences."""
+    n_states, decodes = job.chain.n_states, job.settings.decodes
+    rows, count = (1, 1) if decodes else (job.chain.rows, n_states)
+    starts = group.sums + job.settings.n_counts
+    for lane in range(group.size):
+        piece = piece_in(group, lane)
+        weight = as_floats(job.limits + WEIGHT)[lane]
+        head, tail = piece[FROM] - piece[FIRST] - time, piece[TO] - piece[FIRST] - time
+        if job.settings.has_seams and 0 <= head < steps:
+            _add_from_lane(job, job.out + head * rows, lane, _seam(job, group, lane, HEAD), count, 1.0)
+        if job.settings.has_seams and 0 <= tail < steps and piece[TO] < piece[STOP]:
+            _add_from_lane(job, job.out + tail * rows, lane, _seam(job, group, lane, TAIL), count, 1.0)
+        if job.settings.n_sums and head == time == 0 and piece[PRIOR] == START:
+            _add_from_lane(job, job.out, lane, starts, n_states, weight)
+        if job.settings.n_sums and 0 < tail <= steps and piece[CLOSING] == END and piece[TO] == piece[STOP]:
+            _add_from_lane(job, job.out + (tail - 1) * rows, lane, starts + n_states, n_states, weight)
+
+
+@subroutine
+def collect(job: Job, group: Group, time: int, steps: int) -> None:
+    """Add a block to the emissions' statistics."""
+    block, rows, weights = block_at(job, group, time, steps), job.chain.rows, job.out
+    for t in range(steps):
+        keep = kept(block, t)
+        if any_lane((keep < 1.0) | (keep > 1.0)):
+            scale(job.out + t * rows, rows, keep)
+    if job.chain.across:
+        posteriors_by_lane(job, steps)
+        weights = job.by_lane
+    missing = load_observations(job, group, time, steps)
+    sums = group.sums + (job.settings.n_counts + 2 * job.chain.n_states)
+    call(
+        int(job.emissions[COLLECT]),
+        (job.emissions, job.x, lane_steps(job, steps), missing, weights, sums, job.scratch),
+    )

@@ -1,0 +1,136 @@
+"""Choosing how to spread sequences over lanes and threads, and trying again where pieces do not meet."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovia.engine.anchors import anchor, long_totals
+from markovia.engine.job import FIRST, SIDES, STOP, Request
+from markovia.engine.lanes import LANES
+from markovia.engine.launch import NO_FLOATS, Pass, Statistics, launch
+from markovia.engine.layout import LOG_TABLE, LOG_TOTAL
+from markovia.engine.pieces import (
+    Batch,
+    Plan,
+    count_across,
+    neighbours,
+    path_gap,
+    piece_length,
+    probability_gap,
+    probes,
+    wider,
+)
+from markovia.engine.problem import Problem
+from markovia.engine.routes.route import Route
+from markovia.engine.routes.scaled import NEGLIGIBLE_LOG, SCALED
+from markovia.engine.threads import SMALL_JOB
+
+SHORT = 512  # steps under which cutting a sequence costs more than it saves
+_WORTH_ANCHORING = 4096
+
+Array = NDArray[np.float64]
+Totals = tuple[Array, Statistics | None]
+
+
+class Attempt(NamedTuple):
+    """The ways to run one request by one route."""
+
+    problem: Problem
+    route: Route
+    request: Request
+    batch: Batch
+    output: Array
+
+    def run(self) -> Totals:
+        """In overlapping pieces if the filter forgets quickly enough, and otherwise without it."""
+        problem, _, request, batch, _ = self
+        n_rows = len(batch.values)
+        longest = n_rows if batch.lengths is None else int(batch.lengths.max())
+        running = request.form in (LOG_TABLE, LOG_TOTAL)  # sums from the sequence's start, which pieces lack
+        if longest >= SHORT and not running and problem.forgets:
+            batch.overlap = batch.overlap or self._first_overlap()
+            # Overlaps longer than the pieces cost more than the lanes gain.
+            while batch.overlap <= (limit := self._piece_length(n_rows, 10 * batch.overlap)) < longest:
+                cut = batch.plan(limit, batch.overlap, batch.overlap * request.backward, request.closes)
+                totals, gap = self._in_pieces(cut, problem.priors, forward=True)
+                if not gap:
+                    return totals
+                batch.overlap = wider(batch.overlap, gap)
+        return self._without_forgetting(batch.plan(None, 0, 0, request.closes))
+
+    def _launch(
+        self,
+        across: bool,
+        pieces: NDArray[np.int64],
+        priors: Array,
+        log_totals: Array,
+        seams: Array = NO_FLOATS,
+    ) -> Statistics | None:
+        how = Pass(self.route, self.request, across)
+        return launch(self.problem, how, self.batch, pieces, priors, log_totals, seams, self.output)
+
+    def _cycles(self, n_rows: int) -> float:
+        return self.problem.step_cycles(self.route, False, self.request.counting) * n_rows / LANES
+
+    def _piece_length(self, n_rows: int, ideal: int) -> int:
+        return piece_length(n_rows, ideal, 2 if self._cycles(n_rows) > SMALL_JOB else 1)
+
+    def _first_overlap(self) -> int:
+        """Try small overlaps in a few places, if there is so much work that this beats guessing wrong."""
+        n_rows, overlap = len(self.batch.values), 32
+        if self._cycles(n_rows) < SMALL_JOB or n_rows < 64 * overlap:
+            return max(n_rows // 32, overlap)
+        trial = self._replace(request=Request(decodes=self.request.decodes), output=NO_FLOATS)
+        while gap := trial._in_pieces(probes(n_rows, overlap), self.problem.priors, forward=True)[1]:
+            if 256 * overlap > n_rows:  # probing further would cost much of a pass
+                return wider(overlap, gap) * 5 // 3
+            overlap = min(wider(overlap, gap), 3 * overlap)
+        # Elsewhere the filter may forget more slowly. A margin costs little where pieces are long.
+        return max(overlap * (3 if self.request.decodes else 2), min(n_rows // 2048, 128))
+
+    def _in_pieces(self, cut: Plan, priors: Array, forward: bool) -> tuple[Totals, float]:
+        """The result stands only if the gap is 0. Pieces on anchors have no `forward` vectors to check."""
+        assert cut.owners is not None
+        log_totals = np.zeros(len(cut.pieces))
+        seams = np.zeros((len(cut.pieces), SIDES, self.problem.n_states))
+        statistics = self._launch(False, cut.pieces, priors, log_totals, seams.ravel())
+        by_sequence = np.bincount(cut.owners, cut.in_input_order(log_totals)).astype(np.float64, copy=False)
+        earlier, later = neighbours(cut, seams, by_sequence > -np.inf)
+        if self.request.decodes:
+            gap = path_gap(earlier, later, forward)
+        else:
+            floor = NEGLIGIBLE_LOG if self.route is SCALED else -1e300
+            gap = probability_gap(earlier, later, self.request.backward, floor) if forward else 0.0
+        return (by_sequence, statistics), gap
+
+    def _without_forgetting(self, whole: Plan) -> Totals:
+        """Sequences share lanes where they can. Those too long for that run alone, or between anchors."""
+        problem, route, request, batch, _ = self
+        pieces, log_totals = whole.pieces, np.zeros(len(whole.pieces))
+        in_lanes, across = (problem.step_cycles(route, layout, request.counting) for layout in (False, True))
+        advantage = in_lanes / across
+        if pieces[0, STOP] - pieces[0, FIRST] >= _WORTH_ANCHORING:
+            advantage *= 2  # anchors keep two threads busy, and a group in lanes only one
+        alone = count_across(pieces, min(advantage, LANES - 1))
+        lengths = pieces[: alone + 1, STOP] - pieces[: alone + 1, FIRST]
+        n_long = 0 if request.form else int(np.count_nonzero(lengths[:alone] >= _WORTH_ANCHORING))
+        if n_long and request.backward:
+            ideal = max(4096 // problem.n_states, 64)  # keeps a piece's tape near the second-level cache
+            limit = self._piece_length(int(lengths[:n_long].sum()), ideal)
+            cut = batch.plan(max([limit, *lengths[n_long:].tolist()]), 1, 1, True)
+            if cut.owners is not None:
+                totals, gap = self._in_pieces(*anchor(problem, route, request, batch, cut), forward=False)
+                if not gap:  # there is one only where tied paths part at a cut
+                    return totals
+            n_long = 0
+        if n_long:
+            log_totals[:n_long] = long_totals(problem, route, request, batch, pieces[:n_long])
+        parts = [
+            self._launch(layout, pieces[part], problem.priors, log_totals[part])
+            for layout, part in ((True, slice(n_long, alone)), (False, slice(alone, None)))
+            if len(pieces[part])
+        ]
+        if len(parts) == 2 and parts[0] and parts[1]:
+            parts[0] = Statistics(*map(np.add, parts[0], parts[1]))
+        return whole.in_input_order(log_totals), parts[0] if parts else None
