@@ -1,0 +1,165 @@
+"""Whether a model describes the data: pseudo-residuals, predictive scores and dwell times."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovia.data.parameters import Array, Seed, generator, normalised
+from markovia.emissions.base import headers, logs
+from markovia.engine import inference
+from markovia.errors import ModelError
+from markovia.models import tables
+from markovia.models.dataset import Dataset
+from markovia.models.hmm import HMM
+from markovia.models.predictive import mixed_cdf
+from markovia.models.simulation import simulate_like
+
+_LEAST_TAIL = 2.0**-53  # the closest that a float gets to 1; the lower tail is cut to match
+_SIMULATED_ROWS = 100_000
+_MOST_COPIES = 50
+_RUNS_PER_BIN = 10
+_MOST_BINS = 8
+
+Runs = tuple[NDArray[np.int64], ...]  # for each state, the lengths of its stays
+
+
+def residuals(
+    hmm: HMM, data: Dataset, *, given: Literal["past", "others"] = "past", seed: Seed = None
+) -> Any:
+    """Each value's place in its predictive distribution, as a standard normal score. NaN where it is missing.
+
+    A value with a probability of its own takes a random place within that probability.
+    """
+    from scipy.special import ndtri
+
+    if given not in ("past", "others"):
+        raise ModelError(f"given is {given!r}, but must be 'past' or 'others'")
+    rng, values, lengths = generator(seed), data.batch.values, data.observations.sequence_lengths()
+    if given == "past":
+        state_probs = _predicted(hmm, data)
+    else:
+        data.explain(hmm._problem, inference.LIKELIHOOD)
+        table = _log_predicted(hmm, data) + tables.backward_table(hmm.chain, hmm.emissions, values, lengths)
+        state_probs = np.exp(table - table.max(axis=1, keepdims=True))
+    below, up_to = mixed_cdf(hmm.emissions, normalised(state_probs, state_probs), values)
+    scores = ndtri(np.clip(below + rng.random(below.shape) * (up_to - below), _LEAST_TAIL, 1 - _LEAST_TAIL))
+    scores[np.isnan(values)] = np.nan
+    names = data.observations.columns or headers(None, scores.shape[1])
+    return data.observations.result(scores[:, 0] if len(names) == 1 else scores, "residual", names)
+
+
+def _first_rows(data: Dataset) -> NDArray[np.int64]:
+    lengths = data.observations.sequence_lengths()
+    return np.cumsum(lengths) - lengths
+
+
+def _predicted(hmm: HMM, data: Dataset) -> Array:
+    """P(state at t | the rows before t), up to a factor where the chain can end."""
+    predicted = np.roll(data.explain(hmm._problem, inference.FILTER)[1].output, 1, axis=0) @ hmm.transitions
+    predicted[_first_rows(data)] = hmm.start
+    return predicted
+
+
+def _log_predicted(hmm: HMM, data: Dataset) -> Array:
+    """As logs, because later rows can revive a state whose probability underflows."""
+    before = np.roll(data.run(hmm._problem, inference.LOG_FILTER).output, 1, axis=0)
+    predicted = np.column_stack(
+        [np.logaddexp.reduce(before + into, axis=1) for into in logs(hmm.transitions).T]
+    )
+    predicted[_first_rows(data)] = logs(hmm.start)
+    return predicted
+
+
+def log_scores(hmm: HMM, data: Dataset) -> Any:
+    """log P(row | the rows before it). A last row includes the end, so the sum is the log-likelihood."""
+    running = data.explain(hmm._problem, inference.RUNNING_LIKELIHOOD)[1].output
+    firsts = _first_rows(data)
+    if hmm.end is not None:
+        running[np.roll(firsts, -1) - 1] = data.explain(hmm._problem, inference.LIKELIHOOD)[1].log_totals
+    scores = np.diff(running, prepend=0.0)
+    scores[firsts] = running[firsts]
+    return data.observations.result(scores, "log_score")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DwellCheck:
+    """The stays on the Viterbi path, beside the model's.
+
+    Decoding misses short stays, even under the true model. So the fair comparison, which `p_value` makes, is
+    with stays decoded from data that the model simulated.
+    """
+
+    state_names: tuple[Hashable, ...]
+    model_means: Array
+    decoded: Runs
+    simulated: Runs
+
+    @property
+    def table(self) -> Any:
+        """A row for each state. One that is never decoded has no stays, and a mean of 0."""
+        import pandas as pd
+
+        columns = {
+            "stays": [len(runs) for runs in self.decoded],
+            "decoded_mean": [runs.sum() / max(len(runs), 1) for runs in self.decoded],
+            "simulated_mean": [runs.sum() / max(len(runs), 1) for runs in self.simulated],
+            "model_mean": self.model_means,
+            "p_value": list(map(_alike, self.decoded, self.simulated)),
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.state_names, name="state", tupleize_cols=False))
+
+    def distribution(self, state: Hashable) -> Any:
+        """The share of a state's stays that have each length. The state is a name or an index."""
+        import pandas as pd
+
+        known: dict[Hashable, int] = {k: k for k in range(len(self.state_names))}
+        known |= {name: k for k, name in enumerate(self.state_names)}
+        if state not in known:
+            raise ModelError(f"there is no state {state!r}; the model has {list(self.state_names)}")
+        at = known[state]
+        runs = {"decoded": self.decoded[at], "simulated": self.simulated[at]}
+        longest, leaving = max(r.max(initial=1) for r in runs.values()), 1 / self.model_means[at]
+        shares = {
+            name: np.bincount(r, minlength=longest + 1)[1:] / max(len(r), 1) for name, r in runs.items()
+        }
+        shares["model"] = leaving * (1 - leaving) ** np.arange(longest)
+        return pd.DataFrame(shares, index=pd.RangeIndex(1, longest + 1, name="length"))
+
+    def __repr__(self) -> str:
+        return self.table.to_string()
+
+
+def dwell_check(hmm: HMM, data: Dataset, *, seed: Seed = None) -> DwellCheck:
+    """Compare the lengths of decoded stays with what the model leads one to expect."""
+    decoded = _decoded_runs(hmm, data)
+    copies = min(-(-_SIMULATED_ROWS // len(data.batch.values)), _MOST_COPIES)
+    simulated = Dataset(simulate_like(hmm, data, generator(seed), copies)[0], hmm.emissions)
+    return DwellCheck(hmm.state_names, hmm.chain.dwell_times(), decoded, _decoded_runs(hmm, simulated))
+
+
+def _decoded_runs(hmm: HMM, data: Dataset) -> Runs:
+    states = data.explain(hmm._problem, inference.VITERBI)[1].output
+    begins = np.diff(states, prepend=-1) != 0
+    begins[_first_rows(data)] = True
+    lengths, owners = np.diff(np.flatnonzero(begins), append=len(states)), states[begins]
+    return tuple(lengths[owners == state] for state in range(hmm.n_states))
+
+
+def _alike(first: NDArray[np.int64], second: NDArray[np.int64]) -> float:
+    """Pearson's test that two sets of lengths share a distribution; 1 where there are too few to tell."""
+    from scipy.special import chdtrc
+
+    n_bins = min(min(len(first), len(second)) // _RUNS_PER_BIN, _MOST_BINS)
+    if n_bins < 2:
+        return 1.0
+    edges = np.quantile(np.concatenate([first, second]), np.arange(1, n_bins) / n_bins)
+    counts = np.array(
+        [np.bincount(np.searchsorted(edges, runs), minlength=n_bins) for runs in (first, second)]
+    )
+    counts = counts[:, counts.any(axis=0)]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    freedom = counts.shape[1] - 1
+    return float(chdtrc(freedom, ((counts - expected) ** 2 / expected).sum())) if freedom else 1.0
