@@ -29,12 +29,18 @@ if TYPE_CHECKING:
     from markovia.emissions.tied import Tied as Tied
     from markovia.emissions.von_mises import VonMises as VonMises
     from markovia.emissions.zero_inflated import ZeroInflated as ZeroInflated
+    from markovia.learn.bootstrap import Bootstrap as Bootstrap
     from markovia.learn.fitting import fit as fit
     from markovia.learn.results import Fit as Fit
     from markovia.learn.selection import Selection as Selection
     from markovia.learn.selection import select as select
+    from markovia.learn.summary import Summary as Summary
+    from markovia.models.checks import DwellCheck as DwellCheck
     from markovia.models.files import load as load
+    from markovia.models.forecast import Forecast as Forecast
     from markovia.models.hmm import HMM as HMM
+    from markovia.models.matching import StateMatch as StateMatch
+    from markovia.models.matching import match_states as match_states
     from markovia.models.results import Path as Path
     from markovia.models.results import Paths as Paths
     from markovia.models.results import Sample as Sample
@@ -47,10 +53,13 @@ _HOMES = {
     "Bernoulli": "emissions.bernoulli",
     "Beta": "emissions.beta",
     "Binomial": "emissions.binomial",
+    "Bootstrap": "learn.bootstrap",
     "Categorical": "emissions.categorical",
     "Custom": "emissions.custom",
+    "DwellCheck": "models.checks",
     "Exponential": "emissions.exponential",
     "Fit": "learn.results",
+    "Forecast": "models.forecast",
     "Gamma": "emissions.gamma",
     "Gaussian": "emissions.gaussian",
     "GaussianMixture": "emissions.gaussian_mixture",
@@ -68,15 +77,18 @@ _HOMES = {
     "Sample": "models.results",
     "Selection": "learn.selection",
     "Sequences": "data.sequences",
+    "StateMatch": "models.matching",
     "StreamFilter": "models.streams.filtering",
     "StreamSmoother": "models.streams.smoothing",
     "StreamViterbi": "models.streams.decoding",
     "StudentT": "emissions.student_t",
+    "Summary": "learn.summary",
     "Tied": "emissions.tied",
     "VonMises": "emissions.von_mises",
     "ZeroInflated": "emissions.zero_inflated",
     "fit": "learn.fitting",
     "load": "models.files",
+    "match_states": "models.matching",
     "select": "learn.selection",
 }
 

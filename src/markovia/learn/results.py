@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.data.parameters import Array
+from markovia.data.parameters import Array, Seed
 from markovia.data.sequences import Observations
 from markovia.engine import inference
 from markovia.engine.pieces import NONE_KNOWN
@@ -20,6 +20,10 @@ from markovia.learn.restarts import Restarts
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
 from markovia.priors import Mask, Prior
+
+if TYPE_CHECKING:
+    from markovia.learn.bootstrap import Bootstrap
+    from markovia.learn.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +138,36 @@ class Fit:
             raise DataError(f"the fit has weights for {len(weights)} sequences, so a refit needs as many")
         data = Dataset(observations, self.model.emissions, NONE_KNOWN if known is None else known, weights)
         return fit_from(self.model, data, self._recipe, self._origin)
+
+    def standard_errors(self) -> Any:
+        """A frame with each parameter entry's `estimate`, `std_error` (observed information) and `status`."""
+        from markovia.learn.information import standard_errors
+
+        return standard_errors(self)
+
+    def confidence_intervals(self, level: float = 0.95) -> Any:
+        """`standard_errors`, with the `lower` and `upper` ends of each entry's interval."""
+        from markovia.learn.information import confidence_intervals
+
+        return confidence_intervals(self, level)
+
+    def covariance(self) -> Any:
+        """The estimates' covariance matrix, labelled as `standard_errors` is."""
+        from markovia.learn.information import covariance
+
+        return covariance(self)
+
+    def bootstrap(self, *, n: int = 200, seed: Seed = None) -> "Bootstrap":
+        """Refit to `n` data sets simulated from `model`, undoing any switch of labels."""
+        from markovia.learn.bootstrap import bootstrap
+
+        return bootstrap(self, n=n, seed=seed)
+
+    def summary(self, *, level: float = 0.95) -> "Summary":
+        """The fit's figures and each parameter with its doubt, to print."""
+        from markovia.learn.summary import summary
+
+        return summary(self, level=level)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
