@@ -1,6 +1,8 @@
 """The families beyond the categorical, Gaussian and Poisson, against SciPy and simulation."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from scipy import optimize, stats
 import markovia as mk
 from markovia import priors
 from markovia.data.sequences import observe
+from markovia.emissions.registry import FAMILIES
 from markovia.learn.em import expect
 from markovia.models.dataset import Dataset
 from markovia.priors import Rules
@@ -139,6 +142,9 @@ def test_limits_keep_their_digits():
     counts = np.arange(0.0, 900, 7)[:, None]
     poisson = stats.poisson.logpmf(counts, [4, 700])
     assert_allclose(mk.NegativeBinomial([4, 700], sizes=1e30).log_scores(counts), poisson, rtol=1e-11)
+    shares = np.array([[1e-9], [1e-8]])
+    exact = np.log(2e8) + np.log(2e8 + 1) + np.log(shares) + (2e8 - 1) * np.log1p(-shares)
+    assert_allclose(mk.Beta([2], betas=2e8).log_scores(shares), exact, rtol=1e-13)
     normal = stats.norm.logpdf(counts / 100)
     assert_allclose(mk.StudentT([0], scales=1, dofs=1e15).log_scores(counts / 100), normal, rtol=1e-11)
 
@@ -380,6 +386,28 @@ def test_light_tails_and_narrow_counts_converge_to_their_limits():
         assert fit.log_likelihood == pytest.approx(
             plain.log_likelihood, abs=1 if kind == "student_t" else 0.05
         )
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e-30])
+def test_tiny_proportions_fit_as_a_gamma_does(unit):
+    x = np.random.default_rng(0).gamma(3, unit, 200)
+    beta, gamma = (
+        mk.fit(x, n_states=1, emissions=kind, seed=0).model.emissions for kind in ("beta", "gamma")
+    )
+    assert_allclose([beta.alphas, beta.betas], [gamma.shapes, gamma.rates], rtol=1e-4)
+
+
+def test_a_plain_fit_imports_no_other_family():
+    code = "import sys, markovia as mk; mk.fit([0.1, 0.5, 2.0], n_states=1); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "markovia.emissions.gaussian" in imported
+    assert "markovia.emissions.columnwise" not in imported
+
+
+def test_every_registered_kind_is_public():
+    for kind, emissions in FAMILIES.items():
+        assert emissions.kind == kind
+        assert getattr(mk, emissions.__name__) is emissions
 
 
 def test_angles_wrap():

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betainc, betaln, digamma, logit, zeta
+from scipy.special import betainc, betaln, digamma, gammaln, logit, zeta
 
 from markovia.data.parameters import Array
 from markovia.emissions import linear_kernels
@@ -26,6 +26,8 @@ from markovia.engine.memory import Floats, Rows
 from markovia.engine.special import log1p
 from markovia.priors import Rules
 
+_LARGE = 1e5
+
 
 def _logs_of_both_parts(extra: Floats, x: Rows, count: int, u: Rows, v: Rows) -> None:
     for k in range(count):
@@ -33,6 +35,27 @@ def _logs_of_both_parts(extra: Floats, x: Rows, count: int, u: Rows, v: Rows) ->
 
 
 _TRANSFORM = Kernel(_logs_of_both_parts)
+
+
+def _log_beta(alphas: Array, betas: Array) -> Array:
+    """SciPy's subtracts log-gammas, which loses digits to a large parameter. Stirling's series keeps them."""
+    small, large, exact = np.minimum(alphas, betas), np.maximum(alphas, betas), betaln(alphas, betas)
+    if large.max() <= _LARGE:
+        return np.asarray(exact, np.float64)
+    total = small + large
+    rise = (large - 0.5) * np.log1p(small / large) + small * (np.log(total) - 1 - 1 / 12 / large / total)
+    return np.where(large > _LARGE, gammaln(small) - rise, exact)
+
+
+def _cumulants(pair: Array) -> tuple[Array, Array]:
+    """The means and the variances of log x and log(1 - x), for alphas stacked on betas."""
+    total = pair[0] + pair[1]
+    means, variances = digamma(pair) - digamma(total), zeta(2, pair) - zeta(2, total)
+    if pair.max() > _LARGE:  # these differences cancel, and those of their asymptotic series do not
+        large, gap, middle = pair > _LARGE, pair[::-1] / total / pair, (1 / pair + 1 / total) / 2
+        means = np.where(large, -np.log1p(pair[::-1] / pair) - gap * (0.5 + middle / 6), means)
+        variances = np.where(large, gap * (1 + middle), variances)
+    return means, variances
 
 
 class Beta(Columnwise):
@@ -55,7 +78,7 @@ class Beta(Columnwise):
         return cls(np.maximum(odds, 1), betas=np.maximum(1 / odds, 1))
 
     def program(self, collecting: bool) -> Program:
-        constants = -betaln(self.alphas, self.betas)
+        constants = -_log_beta(self.alphas, self.betas)
         return linear_kernels.program(_TRANSFORM, constants, self.alphas - 1, self.betas - 1)
 
     def maximise(self, sums: Array, rules: Rules) -> Self:
@@ -67,26 +90,22 @@ class Beta(Columnwise):
 
         def assess(pair: Array) -> tuple[Array, Array]:
             """Newton's step in both parameters, or in one where the other cannot move."""
-            total = pair[0] + pair[1]
-            slopes, shared = mean_logs - digamma(pair) + digamma(total), zeta(2, total)
+            expected, own = _cumulants(pair)
+            slopes = mean_logs - expected
             moving = free & ((pair < 0.999 * ceilings) | (slopes < 0))
-            own, cross = zeta(2, pair) - shared, shared * (moving[0] & moving[1])
+            cross = zeta(2, pair[0] + pair[1]) * (moving[0] & moving[1])
             step = (own[::-1] * slopes + cross * slopes[::-1]) / (
                 np.abs(own[0] * own[1] - cross * cross) * pair
             )
             parts = pair * mean_logs
-            return parts[0] + parts[1] - betaln(pair[0], pair[1]), step * moving
+            return parts[0] + parts[1] - _log_beta(pair[0], pair[1]), step * moving
 
         alphas, betas = ascend(assess, np.array([self.alphas, self.betas]), free, 1e-8, ceilings)
         return type(self)(alphas, betas=betas)
 
     def slopes(self, sums: Array) -> dict[str, Array]:
-        weights, of_x, of_rest = self._statistics(sums)
-        shared = digamma(self.alphas + self.betas)
-        return {
-            "alphas": of_x + weights * (shared - digamma(self.alphas)),
-            "betas": of_rest + weights * (shared - digamma(self.betas)),
-        }
+        statistics, (expected, _) = self._statistics(sums), _cumulants(np.array([self.alphas, self.betas]))
+        return dict(zip(self._FIELDS, statistics[1:] - statistics[0] * expected, strict=True))
 
     def floors(self, values: NDArray[Any]) -> Array:
         """Ceilings on alphas and on betas. Data that lie near one end need the other's parameter large."""
