@@ -5,6 +5,7 @@ import json
 import pickle
 import tracemalloc
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pytest
 
 import markovia as mk
 from markovia.engine import retrace
-from tests.random_models import CHAINS, FAMILIES, draw, extreme_case, random_hmm
+from tests.random_models import CHAINS, COMPOSITES, FAMILIES, draw, extreme_case, random_hmm
 from tests.reference import log_scores, recursions
 
 KINDS = {
@@ -73,7 +74,7 @@ def test_chains(shape, n, lag):
     check_against_batch(hmm, draw(rng, hmm, [400], gaps=0.1), rng, lag)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FAMILIES + COMPOSITES)
 def test_families(family, monkeypatch):
     monkeypatch.setattr(retrace, "_CALL_WORK", 30)  # several calls to a chunk
     rng = np.random.default_rng(0)
@@ -170,6 +171,22 @@ def test_the_forms_of_one_value():
     assert np.array_equal(stream.state_probs, WEATHER.start)
     np.testing.assert_allclose([stream.update(day) for day in days], WEATHER.filter(days))
     np.testing.assert_allclose(stream.state_probs, WEATHER.filter(days)[-1])
+
+
+def test_a_failure_in_a_custom_family_changes_nothing():
+    class Fussy(mk.Custom):
+        domains: ClassVar = {"means": "real"}
+
+        def log_density(self, x):
+            if (x > 5).any():
+                raise RuntimeError("too large")
+            return -np.abs(x - self.means)
+
+    stream = LEVELS.replace(emissions=Fussy(means=[0, 1])).stream_filter()
+    stream.update(0.3)
+    with pytest.raises(RuntimeError, match="too large"):
+        stream.update(6.0)
+    np.testing.assert_allclose(stream.update(2.0), stream.model.filter([0.3, 2.0])[-1])
 
 
 def test_known_states():

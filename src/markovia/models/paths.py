@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from markovia.data.parameters import Array, Seed, generator, whole_number
 from markovia.engine import inference, retrace
-from markovia.engine.given import best_allowed
-from markovia.engine.job import Request
+from markovia.engine.job import END, START, Request
 from markovia.engine.layout import LOG_PROBABILITIES
+from markovia.engine.pieces import Batch
 from markovia.engine.problem import Problem
 from markovia.models.dataset import Dataset
 
@@ -51,6 +51,11 @@ def most_accurate(problem: Problem, data: Dataset, smoothed: Array) -> States:
 
     That is Viterbi's path if a state scores its posterior, and every move that is allowed scores 0.
     """
+    from markovia.emissions.log_scores import LogScores
+
     # A posterior of 0 may have underflowed, and be the only bridge between two likely states.
     smoothed[np.isneginf(data.run(problem, inference.LOG_FILTER).output)] = -np.inf
-    return best_allowed(problem, smoothed, data.batch.lengths)
+    n, moves = problem.n_states, np.sign(problem.transitions)
+    priors = np.isfinite(problem.priors).reshape(-1, n).astype(float)
+    allowed = Problem(priors[START], moves, priors[END], lambda: problem.forgets, LogScores(n).scorer)
+    return inference.run(allowed, inference.VITERBI, Batch(smoothed, data.batch.lengths)).output

@@ -9,6 +9,8 @@ from markovia.data.encoding import is_missing
 from markovia.data.parameters import Array
 from markovia.data.sequences import Data, Observations, observe
 from markovia.emissions.base import Emissions
+from markovia.emissions.independent import Independent
+from markovia.emissions.wrapper import Wrapper
 from markovia.errors import DataError
 from markovia.models.dataset import Dataset
 
@@ -20,36 +22,42 @@ _SYMBOLS = (str, int, np.integer, type(None))
 _MOST_REMEMBERED = 4096
 
 
+def _reads_plain_numbers(emissions: Emissions) -> bool:
+    if type(emissions).encode in (Wrapper.encode, Independent.encode):
+        return all(map(_reads_plain_numbers, emissions.members()))
+    return type(emissions).encode is Emissions.encode
+
+
 class Feed:
     """Reads a stream's input. The usual kinds of single value skip the cost of building `Observations`."""
 
     def __init__(self, model: "HMM") -> None:
         self._model = model
         self._row = np.empty(model.emissions.n_features)
-        self._as_they_are = type(model.emissions).encode is Emissions.encode
-        self._takes_floats = self._as_they_are and len(self._row) == 1
+        self._as_they_are = _reads_plain_numbers(model.emissions)
+        self._one_column = len(self._row) == 1
+        self._numbers = Observations(self._row[None], model.columns)
         self._remembered: dict[Any, Array] = {}
 
     def row(self, value: Any) -> Array:
         """One encoded row, which is good until the next call."""
-        if self._takes_floats and type(value) in _FLOATS:
+        if type(value) in _FLOATS and self._one_column:
             self._row[0] = value
-            return self._row
+            return self._row if self._as_they_are else self._encoded(self._numbers)
+        if type(value) is np.ndarray and value.shape == self._row.shape and value.dtype.kind in "fiu":
+            self._row[:] = value
+            return self._row if self._as_they_are else self._encoded(self._numbers)
         if isinstance(value, _SYMBOLS):
             row = self._remembered.get(value)
             if row is None:
-                row = self._encoded(value)
+                row = self._encoded(self._observed(value))
                 if len(self._remembered) < _MOST_REMEMBERED:
                     self._remembered[value] = row
             return row
-        is_vector = type(value) is np.ndarray and value.shape == self._row.shape and value.dtype.kind in "fiu"
-        if is_vector and self._as_they_are:
-            self._row[:] = value
-            return self._row
-        return self._encoded(value)
+        return self._encoded(self._observed(value))
 
-    def _encoded(self, value: Any) -> Array:
-        return self._model.emissions.encode(self._observed(value)).astype(np.float64).ravel()
+    def _encoded(self, observations: Observations) -> Array:
+        return self._model.emissions.encode(observations).astype(np.float64).ravel()
 
     def _observed(self, value: Any) -> Observations:
         width, names = len(self._row), self._model.columns
