@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from markovia.emissions.zero_inflated import ZeroInflated as ZeroInflated
     from markovia.learn.bootstrap import Bootstrap as Bootstrap
     from markovia.learn.fitting import fit as fit
+    from markovia.learn.online import OnlineEM as OnlineEM
     from markovia.learn.results import Fit as Fit
     from markovia.learn.selection import Selection as Selection
     from markovia.learn.selection import select as select
@@ -71,6 +72,7 @@ _HOMES = {
     "Mixture": "emissions.mixture",
     "Multinomial": "emissions.multinomial",
     "NegativeBinomial": "emissions.negative_binomial",
+    "OnlineEM": "learn.online",
     "Path": "models.results",
     "Paths": "models.results",
     "Poisson": "emissions.poisson",
