@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,17 +11,15 @@ from markovia.cli.options import (
     data_options,
     json_option,
     model_argument,
+    seed_option,
     table_output_option,
     verbatim_option,
 )
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from markovia.cli.inputs import Source
-    from markovia.data.selection import Selection
 
-_RUNS_SHOWN = 20
+_COUNT = click.IntRange(1, 10_000)
 
 
 @click.command(short_help="Add the hidden states to the rows of DATA.")
@@ -31,17 +28,26 @@ _RUNS_SHOWN = 20
 @table_output_option
 @click.option(
     "--method",
-    type=click.Choice(["viterbi", "posterior"]),
+    type=click.Choice(["viterbi", "posterior", "accurate"]),
     default="viterbi",
     show_default=True,
-    help="The likeliest whole path, or the likeliest state of each row by itself.",
+    help="The likeliest whole path; the likeliest state of each row by itself; or the possible path that "
+    "gets most rows right.",
 )
 @click.option(
     "--probabilities",
     type=click.Choice(["smoothed", "filtered", "none"]),
-    default="smoothed",
-    show_default=True,
-    help="Given the whole sequence, or given only the rows up to this one.",
+    help="Given the whole sequence, or given only the rows up to this one.  [default: smoothed]",
+)
+@click.option("--labels", metavar="NAME", help="A column of known states, empty where there is none.")
+@click.option("--best", type=_COUNT, metavar="K", help="Also add the K likeliest paths, as best_1 and on.")
+@click.option("--samples", type=_COUNT, metavar="N", help="Also add N random paths, as sample_1 and on.")
+@seed_option
+@click.option("--entropy", is_flag=True, help="Also report how uncertain the path is, in nats.")
+@click.option("--segments", is_flag=True, help="Write a row for each stay in a state, with its confidence.")
+@click.option("--stream", is_flag=True, help="Write rows while more arrive. Probabilities are filtered.")
+@click.option(
+    "--lag", type=click.IntRange(min=0), metavar="N", help="With --stream, let probabilities see N more rows."
 )
 @click.option("--prefix", default="", metavar="TEXT", help="Put this before the names of the new columns.")
 @verbatim_option
@@ -52,7 +58,15 @@ def decode(
     source: Source,
     output: str,
     method: str,
-    probabilities: str,
+    probabilities: str | None,
+    labels: str | None,
+    best: int | None,
+    samples: int | None,
+    seed: int,
+    entropy: bool,
+    segments: bool,
+    stream: bool,
+    lag: int | None,
     prefix: str,
     verbatim: bool,
     as_json: bool,
@@ -62,71 +76,42 @@ def decode(
     The new columns are state, and p_NAME for each state. DATA is CSV, TSV or plain text, perhaps compressed,
     or - for standard input.
     """
-    import numpy as np
+    whole = {"--best": best, "--samples": samples, "--entropy": entropy, "--segments": segments}
+    _check_options(
+        stream, lag, probabilities, whole | {"--method accurate": method == "accurate", "--json": as_json}
+    )
 
     from markovia.cli.inputs import load_hmm
-    from markovia.cli.outputs import check_output, write_rows
-    from markovia.cli.summaries import data_summary, print_data
-    from markovia.cli.terminal import note, print_json, say
+    from markovia.cli.outputs import check_output
 
     check_output(output, model_path, source.path)
     model = load_hmm(model_path)
-    observed = source.read_for(model)
-    table = observed.table
-    writes_rows = output != "-" or not as_json
     added = [f"{prefix}state"] + [
         f"{prefix}p_{name}" for name in model.state_names if probabilities != "none"
     ]
-    if writes_rows and (taken := [column for name in added for column in table.matches(name)]):
-        raise table.error(
-            "decode adds a column of this name; keep both with, say, --prefix hmm_", column=taken[0]
-        )
+    if stream:
+        from markovia.cli.streaming import Wanted, decode_stream
 
-    x, lengths = observed.data(model.columns), observed.lengths
-    with observed.locating_errors(model.columns):
-        path = (model.viterbi if method == "viterbi" else model.posterior_decode)(x, lengths=lengths)
-        infer = {"smoothed": model.smooth, "filtered": model.filter}.get(probabilities)
-        state_probs = infer and observed.in_file_order(infer(x, lengths=lengths))
-    if path.log_prob == -math.inf:
-        note("Each state is the likeliest for its row, but the path as a whole is impossible.")
-    labels = np.array([str(name) for name in model.state_names], dtype=object)[np.asarray(path.states)]
-
-    result = {"log_prob": path.log_prob, "possible": path.possible, "state_names": model.state_names}
-    if not writes_rows:
-        rows = {"state": observed.in_file_order(labels), "state_probs": state_probs}
-        print_json({**result, **data_summary(observed), **rows})
-        return
-    new = [observed.in_file_order(labels), *(() if state_probs is None else state_probs.T)]
-    write_rows(output, [*table.names, *added], [*table.columns, *new], verbatim)
-    if as_json:
-        print_json({**result, **data_summary(observed), "output": output})
-    elif output != "-":
-        print_data(observed)
-        _print_runs(observed, labels)
-        say("", f"Wrote the rows with their states to {output}.")
-
-
-def _print_runs(observed: Selection, labels: NDArray[Any]) -> None:
-    """Show the path as stretches of one state, dated if the file has dates."""
-    import numpy as np
-
-    from markovia.cli.terminal import counted, print_table, say
-
-    table, sequence_ends = observed.table, np.cumsum(observed.lengths)
-    ends = np.union1d(np.flatnonzero(labels[1:] != labels[:-1]) + 1, sequence_ends)
-    if observed.time is not None:
-        unit, marks = table.name(observed.time), table.columns[observed.time]
+        wanted = Wanted(method == "viterbi", lag or 0, probabilities != "none", labels)
+        decode_stream(model, source, wanted, added, output, verbatim)
     else:
-        unit, marks = ("position", table.columns[-2]) if table.is_plain else ("line", table.lines)
+        from markovia.cli.decoded import Decoded
 
-    several = len(sequence_ends) > 1
-    rows = []
-    for start, end in zip([0, *ends[:_RUNS_SHOWN]], ends[:_RUNS_SHOWN], strict=False):
-        sequence = observed.sequence_names[np.searchsorted(sequence_ends, end)]
-        first, last = marks[observed.rows[[start, end - 1]]]
-        rows.append([labels[start], *[sequence] * several, str(first), str(last), f"{end - start:,}"])
-    print_table(
-        "Hidden states", ["state", *["sequence"] * several, f"from {unit}", f"to {unit}", "steps"], rows
-    )
-    if len(ends) > _RUNS_SHOWN:
-        say(f"... and {counted(len(ends) - _RUNS_SHOWN, 'more run')}.")
+        decoded = Decoded(model, source.read_for(model), labels, method, probabilities or "smoothed")
+        decoded.explore(best, samples, seed, entropy)
+        decoded.report(added, prefix, segments, output, verbatim, as_json)
+
+
+def _check_options(stream: bool, lag: int | None, probabilities: str | None, whole: dict[str, Any]) -> None:
+    """`whole` has the options that need the whole input, and whether each was given."""
+    given = [name for name, value in whole.items() if value]
+    if stream and given:
+        raise click.UsageError(f"{given[0]} needs the whole input, so it cannot go with --stream")
+    if lag is not None and not stream:
+        raise click.UsageError("--lag goes with --stream")
+    if stream and probabilities == "smoothed" and lag is None:
+        raise click.UsageError("a stream cannot wait for the whole sequence; give --lag N to wait for N rows")
+    if lag and probabilities == "filtered":
+        raise click.UsageError("filtered probabilities see no later rows; leave out --lag or --probabilities")
+    if whole["--segments"] and (whole["--best"] or whole["--samples"]):
+        raise click.UsageError("--segments shows one path, so it cannot go with --best or --samples")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from markovia.cli.terminal import counted, note
 from markovia.data.files import STANDARD_STREAM, FileError, require_text_name
+from markovia.data.tables import Table
 from markovia.data.writing import write_table
 
 
@@ -38,6 +39,17 @@ def check_output(path: str, *inputs: str | None) -> None:
 
 def write_rows(path: str, names: Sequence[str], columns: Sequence[NDArray[Any]], verbatim: bool) -> None:
     """Write a table, and say so if that changed any cell."""
-    if guarded := write_table(path, names, columns, verbatim=verbatim):
+    note_guarded(write_table(path, names, columns, verbatim=verbatim))
+
+
+def note_guarded(guarded: int) -> None:
+    if guarded:
         cells = counted(guarded, "cell")
         note(f"Put an apostrophe before {cells} that a spreadsheet would run; --verbatim does not.")
+
+
+def require_new_names(table: Table, added: Sequence[str]) -> None:
+    """Refuse to add a column that the input has already."""
+    if taken := [column for name in added for column in table.matches(name)]:
+        cause = "decode adds a column of this name; keep both with, say, --prefix hmm_"
+        raise table.error(cause, column=taken[0])

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from numpy.typing import NDArray
 
@@ -28,28 +28,42 @@ def write_table(
     Columns hold numbers, or text as objects. Unless `verbatim`, text that a spreadsheet would run as a
     formula gets an apostrophe in front. Returns the number of such cells.
     """
-    guarded = 0
     with writing_text(path) as stream:
-        on_terminal = stream.isatty()
+        writer = TableWriter(stream, path, verbatim)
+        writer.write_names(names)
+        writer.write(columns)
+    return writer.guarded
 
-        def safe(texts: list[str]) -> list[str]:
-            nonlocal guarded
-            if not verbatim and _ANY_FORMULA.search("\n" + "\n".join(texts)):
-                guarded += sum(1 for text in texts if FORMULA.match(text))
-                texts = [f"'{text}" if FORMULA.match(text) else text for text in texts]
-            return [printable(text) for text in texts] if on_terminal else texts
 
-        separator = "\t" if format_suffix(path) in (".tsv", ".tab") else ","
-        writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
-        writer.writerow(safe(list(names)))
+class TableWriter:
+    """What `write_table` does, for rows that come a few at a time."""
+
+    def __init__(self, stream: TextIO, path: str, verbatim: bool) -> None:
+        self.guarded = 0
+        self._stream, self._verbatim, self._on_terminal = stream, verbatim, stream.isatty()
+        self._separator = "\t" if format_suffix(path) in (".tsv", ".tab") else ","
+        self._csv = csv.writer(stream, delimiter=self._separator, lineterminator="\n")
+
+    def write_names(self, names: Sequence[str]) -> None:
+        self._csv.writerow(self._safe(list(names)))
+
+    def write(self, columns: Sequence[NDArray[Any]]) -> None:
+        separator = self._separator
         for start in range(0, len(columns[0]), _CHUNK):
             parts = [column[start : start + _CHUNK] for column in columns]
-            cells = [safe(p.tolist()) if p.dtype == object else list(map(repr, p.tolist())) for p in parts]
+            cells = [
+                self._safe(p.tolist()) if p.dtype == object else list(map(repr, p.tolist())) for p in parts
+            ]
             rows = zip(*cells, strict=True)
             if len(cells) == 1 or any(
                 mark in text for text in map("".join, cells) for mark in (separator, '"', "\n")
             ):
-                writer.writerows(rows)
+                self._csv.writerows(rows)
             else:  # with nothing to quote, joining is several times faster
-                stream.write("\n".join(map(separator.join, rows)) + "\n")
-    return guarded
+                self._stream.write("\n".join(map(separator.join, rows)) + "\n")
+
+    def _safe(self, texts: list[str]) -> list[str]:
+        if not self._verbatim and _ANY_FORMULA.search("\n" + "\n".join(texts)):
+            self.guarded += sum(1 for text in texts if FORMULA.match(text))
+            texts = [f"'{text}" if FORMULA.match(text) else text for text in texts]
+        return [printable(text) for text in texts] if self._on_terminal else texts

@@ -1,0 +1,143 @@
+"""`markovia decode` on a whole file: the states, and the ways to show them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import markovia as mk
+from markovia.cli.outputs import require_new_names, write_rows
+from markovia.cli.summaries import data_summary, print_data
+from markovia.cli.terminal import counted, note, number, print_json, print_table, say
+from markovia.data.selection import Selection
+from markovia.data.tables import Table
+
+_RUNS_SHOWN = 20
+
+
+def known_states(table: Table, column: int, model: mk.HMM) -> NDArray[Any]:
+    """A column of states' names or numbers, as names, with None where there is none."""
+    names = model.state_names
+    known = table.symbols(column, names)
+    for label in dict.fromkeys(known.tolist()):
+        try:
+            if label is not None and label not in names:
+                known[known == label] = names[model.chain.index(label)]
+        except mk.ModelError as error:
+            raise table.error(str(error), int(np.argmax(known == label)), column) from None
+    return known
+
+
+class Decoded:
+    def __init__(
+        self, model: mk.HMM, observed: Selection, labels: str | None, method: str, probabilities: str
+    ) -> None:
+        self._model, self._observed, self._x = model, observed, observed.data(model.columns)
+        table = observed.table
+        known = None if labels is None else known_states(table, table.find(labels), model)[observed.rows]
+        self._given = {"lengths": observed.lengths, "known_states": known}
+        self._names = np.array([str(name) for name in model.state_names], dtype=object)
+        with observed.locating_errors(model.columns):
+            if method == "viterbi":
+                self._path = model.viterbi(self._x, **self._given)
+            else:
+                self._path = model.posterior_decode(self._x, possible=method == "accurate", **self._given)
+            infer = {"smoothed": model.smooth, "filtered": model.filter}.get(probabilities)
+            self._state_probs = infer and infer(self._x, **self._given)
+        if not self._path.possible:
+            note(
+                "Each state is the likeliest for its row, but the path as a whole is impossible. "
+                "--method accurate keeps to possible paths."
+            )
+        self._result: dict[str, Any] = {
+            "log_prob": self._path.log_prob,
+            "possible": self._path.possible,
+            "state_names": model.state_names,
+        }
+        self._others: dict[str, NDArray[Any]] = {}  # more paths, by the names of their columns
+
+    def explore(self, best: int | None, samples: int | None, seed: int, entropy: bool) -> None:
+        """Look beyond the one path."""
+        model, x, given = self._model, self._x, self._given
+        if best:
+            self._add("best", found := model.best_paths(x, best, **given))
+            if len(found) < best:
+                note(f"The model allows only {counted(len(found), 'path')}.")
+        if samples:
+            self._add("sample", model.sample_paths(x, samples, seed=seed, **given))
+        if entropy:
+            self._result["entropy"] = model.path_entropy(x, **given)
+
+    def _add(self, name: str, paths: mk.Paths) -> None:
+        self._result[f"{name}_log_probs"] = paths.log_probs
+        self._others |= {f"{name}_{rank}": self._column(path) for rank, path in enumerate(paths, 1)}
+
+    def _column(self, path: mk.Path) -> NDArray[Any]:
+        return self._observed.in_file_order(self._names[np.asarray(path.states)])
+
+    def report(
+        self, added: list[str], prefix: str, segments: bool, output: str, verbatim: bool, as_json: bool
+    ) -> None:
+        observed, table = self._observed, self._observed.table
+        state_probs = None if self._state_probs is None else observed.in_file_order(self._state_probs)
+        states, stays = self._column(self._path), self._stays() if segments else None
+        if as_json and output == "-":
+            rows = {"segments": stays} if stays else {"state": states, "state_probs": state_probs}
+            print_json({**self._result, **data_summary(observed), **rows, **self._others})
+            return
+        if stays:
+            write_rows(output, list(stays), list(stays.values()), verbatim)
+        else:
+            added = [*added, *(prefix + name for name in self._others)]
+            require_new_names(table, added)
+            new = [states, *(() if state_probs is None else state_probs.T), *self._others.values()]
+            write_rows(output, [*table.names, *added], [*table.columns, *new], verbatim)
+
+        if as_json:
+            print_json({**self._result, **data_summary(observed), "output": output})
+        elif output == "-":
+            note(*self._findings())
+        else:
+            print_data(observed)
+            self._print_stays(stays or self._stays())
+            written = "stays in each state" if stays else "rows with their states"
+            say("", *self._findings(), f"Wrote the {written} to {output}.")
+
+    def _findings(self) -> list[str]:
+        lines = []
+        if (log_probs := self._result.get("best_log_probs")) is not None:
+            shown = ", ".join(f"{value:.3f}" for value in log_probs[:5]) + ", ..." * (len(log_probs) > 5)
+            lines.append(f"The best paths have the log-probabilities {shown}")
+        if "entropy" in self._result:
+            lines.append(f"The entropy of the path is {number(self._result['entropy'])} nats.")
+        return lines
+
+    def _marks(self) -> tuple[str, NDArray[Any]]:
+        """What says where a row is: its date, if the file has dates."""
+        table, time = self._observed.table, self._observed.time
+        if time is not None:
+            return table.name(time), table.columns[time]
+        return ("position", table.columns[-2]) if table.is_plain else ("line", table.lines)
+
+    def _stays(self) -> dict[str, NDArray[Any]]:
+        observed, marks = self._observed, self._marks()[1]
+        found = self._path.segments(self._state_probs)
+        stays = {str(name): found[name].to_numpy() for name in found}
+        stays["sequence"] = np.array(observed.sequence_names, dtype=object)[stays["sequence"]]
+        stays["start"], stays["end"] = (marks[observed.rows[stays[side]]] for side in ("start", "end"))
+        stays["state"] = self._names[np.asarray(self._path.states)[found["start"]]]
+        return {
+            name: cells for name, cells in stays.items() if name != "sequence" or len(observed.lengths) > 1
+        }
+
+    def _print_stays(self, stays: dict[str, NDArray[Any]]) -> None:
+        unit, count = self._marks()[0], len(stays["state"])
+        heads = {"state": "state", "sequence": "sequence", "start": f"from {unit}", "end": f"to {unit}"}
+        heads = {name: head for name, head in heads.items() if name in stays}
+        rows = [
+            [*(str(stays[name][row]) for name in heads), f"{stays['length'][row]:,}"]
+            for row in range(min(count, _RUNS_SHOWN))
+        ]
+        print_table("Hidden states", [*heads.values(), "steps"], rows)
+        if count > _RUNS_SHOWN:
+            say(f"... and {counted(count - _RUNS_SHOWN, 'more run')}.")
