@@ -68,6 +68,20 @@ def test_variance_far_from_zero(how):
     assert emissions.variances.item() == pytest.approx(1, rel=1e-9)
 
 
+@pytest.mark.parametrize(("mean", "variance"), [(0, 1), (2, 5)])
+def test_the_variance_is_taken_about_a_frozen_mean(mean, variance):
+    emissions = mk.fit(np.tile([-1, 1], 50), init=gaussians([mean], [[1]]), frozen="means").model.emissions
+    assert (emissions.means.item(), emissions.variances.item()) == (mean, pytest.approx(variance))
+
+
+@pytest.mark.parametrize("smoothing", [1e-6, 1])
+def test_tagging_a_word_never_seen(smoothing):
+    words, tags = [["the", "dog", "runs"], ["the", "cat", "sleeps"]], [["D", "N", "V"]] * 2
+    family = mk.Categorical.family(unknown=True)
+    tagger = mk.fit(words, known_states=tags, emissions=family, smoothing=smoothing).model
+    assert tagger.viterbi(["the", "fox", "runs"]).labels.tolist() == ["D", "N", "V"]
+
+
 def test_state_by_state_decoding_scores_its_own_path():
     path = C.posterior_decode([0, 0, 1])
     assert path.states.tolist() == [0, 0, 0]

@@ -145,6 +145,9 @@ def test_the_chains_slopes_agree_with_finite_differences(chain):
         ({"n_states": 2, "frozen": "start"}, "init= or chain="),
         ({"n_states": 2, "priors": {"means": priors.Dirichlet(2)}}, "must be a mk.priors.Normal"),
         ({"n_states": 2, "priors": priors.Sticky(2)}, "priors maps names to priors"),
+        ({"n_states": 3, "tie": [0, 1]}, "tie is a list of groups"),
+        ({"n_states": 3, "tie": [[0, 1], [1, 2]]}, "state 1 more than once"),
+        ({"init": GUESS, "tie": [[0, 1]]}, "leave out tie="),
         ({"n_states": 2, "smoothing": -1}, "smoothing must be 0 or more"),
         ({"n_states": 2, "forbid": (0, 1)}, "pairs, but one is 0"),
         ({"n_states": 2, "forbid": [(0, 0), (0, 1)]}, "every move from state 0 is forbidden"),
@@ -153,3 +156,14 @@ def test_the_chains_slopes_agree_with_finite_differences(chain):
 def test_bad_knowledge_is_named(how, message):
     with pytest.raises(mk.ModelError, match=message):
         mk.fit(X, **how)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tied_states_share_emissions_and_differ_in_what_follows(seed):
+    cycle = 0.8 * np.eye(4) + 0.2 * np.roll(np.eye(4), 1, axis=1)
+    truth = mk.HMM(transitions=cycle, emissions=mk.Gaussian([0, 4, 0, -4], variances=np.ones(4)))
+    x = truth.sample(1500, seed=0).observations
+    fit = mk.fit(x, n_states=4, tie=[[0, 2]], seed=seed)
+    assert fit.model.emissions.groups.tolist() == [0, 1, 0, 2]
+    assert fit.n_parameters == 3 + 12 + 6
+    assert fit.log_likelihood > truth.log_likelihood(x)

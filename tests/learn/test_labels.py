@@ -108,6 +108,25 @@ def test_a_labelled_mixture_still_finds_its_components():
     assert_allclose(np.sort(model.emissions.means[:, :, 0]), [[0.2, 3.2], [10, 13]], atol=0.1)
 
 
+@pytest.mark.parametrize(
+    "emissions",
+    [
+        mk.Bernoulli([0.2, 0.7]),
+        mk.Poisson([1, 6]),
+        mk.Gamma([2, 5], rates=[1, 3]),
+        mk.NegativeBinomial([2, 9], sizes=[1, 4]),
+    ],
+)
+def test_counting_maximises_the_likelihood_of_any_family(emissions):
+    truth = TRUTH.replace(emissions=emissions)
+    sample = truth.sample(500, seed=0)
+    x, labels = sample.observations, sample.labels
+    fit = mk.fit(x, known_states=labels, emissions=emissions.kind)
+    further = mk.fit(x, known_states=labels, init=truth, max_iter=50, tol=None)
+    assert fit.converged
+    assert fit.log_likelihood == pytest.approx(further.log_likelihood, abs=1e-5)
+
+
 def test_a_state_that_no_label_mentions_is_reported():
     fit = mk.fit(X, known_states=2 * STATES, n_states=3)
     assert fit.unused_states == (1,)
@@ -151,9 +170,12 @@ ONWARD = mk.MarkovChain.left_to_right(4, ends=True, state_names="abcd")
 @pytest.mark.parametrize(
     ("how", "message"),
     [
-        ({"known_states": "abad", "chain": ONWARD}, "row 2: the known states move from 'b' to 'a', which"),
-        ({"known_states": "bbcd", "chain": ONWARD}, "row 0: the known states start in 'b'"),
-        ({"known_states": "abcc", "chain": ONWARD}, "row 3: the known states end in 'c'"),
+        (
+            {"known_states": "abad", "chain": ONWARD},
+            "row 2, .*: the known states move from 'b' to 'a', which",
+        ),
+        ({"known_states": "bbcd", "chain": ONWARD}, "row 0, .*: the known states start in 'b'"),
+        ({"known_states": "abcc", "chain": ONWARD}, "row 3, .*: the known states end in 'c'"),
         ({"known_states": ["a", None, "d", "d"], "chain": ONWARD}, "row 2: .* known state cannot be reached"),
         ({"known_states": "abce", "chain": ONWARD}, "row 3, column 'known_states': unknown state 'e'"),
         ({"known_states": "abc"}, "one value for each of 4 rows"),
@@ -161,7 +183,10 @@ ONWARD = mk.MarkovChain.left_to_right(4, ends=True, state_names="abcd")
         ({"known_states": [None] * 4}, "so give n_states="),
         ({"known_states": [["a"], ["a", "b", "b"]], "lengths": [2, 2]}, "sequence 0 has 2 rows, but 1"),
         ({"n_states": 1, "weights": [1, 2]}, "weights has 2 entries, but there are 1 sequences"),
-        ({"n_states": 1, "weights": [1, 1, 2, 1]}, "row 2: weights are for whole sequences"),
+        (
+            {"n_states": 1, "weights": [1, 1, 2, 1]},
+            "row 2, column 'weights': weights are for whole sequences",
+        ),
         ({"n_states": 1, "weights": [-1]}, r"weights\[0\] is -1"),
         ({"n_states": 1, "weights": [np.nan]}, r"weights\[0\] is nan"),
         ({"n_states": 1, "weights": [0]}, "every weight is 0"),

@@ -1,6 +1,6 @@
 """From a command's arguments to a model and its observations."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import markovia as mk
@@ -8,7 +8,7 @@ from markovia.cli.terminal import note
 from markovia.data.columns import choose_columns
 from markovia.data.files import FileError
 from markovia.data.reading import read_table
-from markovia.data.selection import Selection, holds_numbers, select
+from markovia.data.selection import Alphabets, Selection, holds_numbers, select
 from markovia.data.tables import ReadOptions, Table, listing
 
 
@@ -28,18 +28,19 @@ class Source:
     columns: tuple[str, ...]
     by: str | None
     options: ReadOptions
+    reserved: tuple[str, ...] = ()  # columns that are not observations, such as labels
 
-    def read(self, *, numeric: bool | None) -> Selection:
+    def read(self, *, numeric: bool | Sequence[bool] | None) -> Selection:
         """Observations for a new model, whose family takes numbers, or symbols, or is still open."""
-        return self._read(numeric, None, ())
+        return self._read(numeric, (), ())
 
     def read_for(self, model: mk.HMM) -> Selection:
         """Observations in the columns that a model remembers, unless the user named others."""
         emissions = model.emissions
-        symbols: Sequence[Hashable] | None = None
-        if isinstance(emissions, mk.Categorical):
-            symbols = emissions.symbols or range(emissions.probs.shape[1])
-        observed = self._read(symbols is None, symbols, [str(name) for name in model.columns or ()])
+        alphabets = emissions.alphabets()
+        kinds = [alphabet is None for alphabet in alphabets]
+        numeric = kinds if len(kinds) > 1 and not all(kinds) else kinds[0]
+        observed = self._read(numeric, alphabets, [str(name) for name in model.columns or ()])
         if len(observed.columns) != emissions.n_features:
             found = "plain text has 1" if observed.names is None else f"these are {listing(observed.names)}"
             cause = f"the number of columns must be the model's {emissions.n_features}, but {found}"
@@ -47,20 +48,28 @@ class Source:
         return observed
 
     def _read(
-        self, numeric: bool | None, symbols: Sequence[Hashable] | None, remembered: Sequence[str]
+        self, numeric: bool | Sequence[bool] | None, alphabets: Alphabets, remembered: Sequence[str]
     ) -> Selection:
         options, names = self.options, self.columns or remembered
-        if options.format is None and (self.columns or self.by is not None):
+        if options.format is None and (self.columns or self.reserved or self.by is not None):
             options = replace(options, format="table")
-        alphabet = {str(symbol) for symbol in symbols or ()} if numeric or symbols else None
-        table = read_table(self.path, options, expected=names, symbols=alphabet)
+        symbols = {str(symbol) for alphabet in alphabets for symbol in alphabet or ()}
+        expected = [*names, *self.reserved]
+        table = read_table(
+            self.path, options, expected=expected, symbols=symbols if numeric or symbols else None
+        )
         note(*table.notes)
-        columns, by = self._select(table, numeric, remembered)
+        columns, by = self._select(table, None if isinstance(numeric, Sequence) else numeric, remembered)
+        if isinstance(numeric, Sequence) and len(numeric) != len(columns):
+            found = listing([table.name(column) for column in columns])
+            raise table.error(
+                f"the families take {len(numeric)} columns, not {found}; name each with --column"
+            )
         if numeric is None:
             numeric = holds_numbers(table, columns)
         if not numeric and len(columns) > 1:
             raise table.error("symbols come from one column; give --column once")
-        observed = select(table, columns, numeric=numeric, symbols=symbols, by=by)
+        observed = select(table, columns, numeric=numeric, alphabets=alphabets, by=by)
         note(*observed.notes)
         return observed
 
@@ -69,17 +78,20 @@ class Source:
     ) -> tuple[list[int], int | None]:
         """The columns to model, and the one that names the sequences."""
         if table.is_plain:
-            if self.columns or self.by is not None:
-                raise table.error("plain text has no columns for --column or --by to name")
+            if self.columns or self.reserved or self.by is not None:
+                raise table.error("plain text has no columns for --column, --by or --labels to name")
             return [len(table.columns) - 1], 0 if "sequence" in table.names else None
 
         by = None if self.by is None else table.find(self.by)
         columns = [table.find(name) for name in self.columns or remembered]
+        reserved = [table.find(name) for name in self.reserved]
         if not columns:
-            columns, notes = choose_columns(table, numeric=numeric, by=by)
+            columns, notes = choose_columns(table, numeric=numeric, by=by, reserved=reserved)
             note(*notes)
         if len({by, *columns}) <= len(columns):
             raise table.error("a column is named twice; each can serve once, for --column or for --by")
+        if both := set(columns) & set(reserved):
+            raise table.error("observations cannot also be labels or weights", column=both.pop())
         if self.columns and remembered:
             # The model's own columns match by name, in whatever order they were given.
             own = [column for name in remembered for column in table.matches(name)[:1]]

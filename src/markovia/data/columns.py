@@ -1,6 +1,7 @@
 """Telling the columns that hold observations from those that only label the rows."""
 
 import re
+from collections.abc import Sequence
 from enum import Enum
 
 import numpy as np
@@ -70,12 +71,18 @@ def _counts_rows(cells: Cells) -> bool:
     return bool(len(values) >= _ENOUGH and abs(np.sign(steps).sum()) == len(steps) and not (values % 1).any())
 
 
-def choose_columns(table: Table, *, numeric: bool | None, by: int | None) -> tuple[list[int], list[str]]:
+def choose_columns(
+    table: Table, *, numeric: bool | None, by: int | None, reserved: Sequence[int] = ()
+) -> tuple[list[int], list[str]]:
     """The columns to model when the user named none, and notes on the rest.
 
     These are all the numeric ones, or else the only one of text. `numeric` is what the family takes.
     """
-    roles = {column: role_of(table, column) for column in range(len(table.columns)) if column != by}
+    roles = {
+        column: role_of(table, column)
+        for column in range(len(table.columns))
+        if column not in (by, *reserved)
+    }
     numbers = [column for column, role in roles.items() if role is Role.NUMBERS]
     text = [column for column, role in roles.items() if role is Role.TEXT]
     chosen = (text or numbers) if numeric is False else (numbers or text)

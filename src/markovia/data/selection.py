@@ -1,7 +1,7 @@
 """A table's observations as a model takes them: typed, sequence by sequence, and oldest first."""
 
 import unicodedata
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,8 @@ from markovia.data.columns import Role, role_of
 from markovia.data.dates import mostly_dates, share_backwards
 from markovia.data.tables import Table, listing
 from markovia.errors import DataError
+
+Alphabets = Sequence[Sequence[Hashable] | None]  # a model's symbols, by column
 
 _EVIDENT = 0.9  # the share of steps in one direction that shows a file's order
 _STEPS_CHECKED = 400
@@ -63,14 +65,17 @@ class Selection:
         return restored
 
     @contextmanager
-    def locating_errors(self, names: Sequence[Hashable] | None) -> Iterator[None]:
-        """Give errors about `data(names)` their place in the file."""
+    def locating_errors(
+        self, names: Sequence[Hashable] | None, others: Mapping[Any, int] | None = None
+    ) -> Iterator[None]:
+        """Give errors about `data(names)`, and about `others` with a value a row, their place in the file."""
         try:
             yield
         except DataError as error:
             keys = range(len(self.columns)) if names is None else names
             places: dict[object, int] = dict(zip(keys, self.columns, strict=False))
             column = self.columns[0] if len(self.columns) == 1 else places.get(error.column)
+            column = places.get(error.column, (others or {}).get(error.column, column))
             row = None if error.row is None else int(self.rows[error.row])
             cause = error.cause.partition(". For several strings")[0]  # advice for Python only
             raise self.table.error(cause, row, column) from error
@@ -96,17 +101,21 @@ def select(
     table: Table,
     columns: list[int],
     *,
-    numeric: bool,
-    symbols: Sequence[Hashable] | None = None,
+    numeric: bool | Sequence[bool],
+    alphabets: Alphabets = (),
     by: int | None = None,
 ) -> Selection:
     """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names."""
-    values = [table.numbers(column) if numeric else table.symbols(column, symbols) for column in columns]
+    kinds = numeric if isinstance(numeric, Sequence) else [numeric] * len(columns)
+    values = [
+        table.numbers(column) if kinds[d] else table.symbols(column, alphabets[d] if alphabets else None)
+        for d, column in enumerate(columns)
+    ]
     if all(pd.isna(column).all() for column in values):
         raise table.error("every value is missing", column=columns[0])
     sequence, sequence_names = _sequences(table, by)
     rows = np.argsort(sequence, kind="stable")
-    notes = [] if numeric or symbols is not None else _doubtful_symbols(values[0])
+    notes = [] if alphabets else [n for v in values if v.dtype == object for n in doubtful_symbols(v)]
 
     others = [] if table.is_plain else [c for c in range(len(table.columns)) if c != by and c not in columns]
     times = [column for column in others if role_of(table, column) is Role.TIME]
@@ -152,7 +161,7 @@ def _share_backwards(
     return share_backwards(cells[steps].tolist(), cells[steps + 1].tolist()) if len(steps) else None
 
 
-def _doubtful_symbols(values: NDArray[Any]) -> list[str]:
+def doubtful_symbols(values: NDArray[Any]) -> list[str]:
     """Notes on symbols that may be slips. They are kept, because `None` and `The` can be real symbols."""
     symbols = [symbol for symbol in pd.unique(values) if isinstance(symbol, str)]
     notes = []

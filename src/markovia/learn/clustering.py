@@ -73,11 +73,15 @@ def guess_states(points: Array, k: int, attempt: int, rng: np.random.Generator) 
     return k_means(np.hstack([standardised(moving_average(points, reach // 2)), spread]), k, rng)
 
 
+def _progress(lengths: NDArray[np.int64]) -> Array:
+    """How far each row is through its stretch, from 0 to below 1."""
+    firsts = np.repeat(np.cumsum(lengths) - lengths, lengths)
+    return (np.arange(len(firsts)) - firsts) / np.repeat(lengths, lengths)
+
+
 def guess_stages(lengths: NDArray[np.int64], k: int, attempt: int, rng: np.random.Generator) -> Labels:
     """For chains that move one way: each sequence passes through the states in order, at first evenly."""
-    progress = (np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)) / np.repeat(
-        lengths, lengths
-    )
+    progress = _progress(lengths)
     return slices(progress, k, rng) if attempt else (progress * k).astype(np.int64)
 
 
@@ -106,3 +110,20 @@ def fitted_to(labels: Labels, moves: Array, allowed: NDArray[np.bool_], rng: np.
     leaving = np.sqrt(moves - np.diag(moves.diagonal()))
     tries = (quadratic_assignment(leaving, allowed.astype(float), options=options) for _ in range(3))
     return max(tries, key=lambda found: found.fun).col_ind[labels]
+
+
+def among_tied(clusters: Labels, groups: Labels, attempt: int, rng: np.random.Generator) -> Labels:
+    """Give each cluster to a group of states that emit alike, and so can differ only by their place in time.
+
+    Attempts take turns to tell them apart by what came before a stay, and by how far it has gone.
+    """
+    sizes = np.bincount(groups)
+    ours = rng.permutation(len(sizes))[clusters]
+    firsts = np.flatnonzero(np.diff(ours, prepend=-1))
+    lengths = np.diff(firsts, append=len(ours))
+    if attempt % 3 == 2:
+        members = (_progress(lengths) * sizes[ours]).astype(np.int64)
+    else:
+        before = np.repeat(np.roll(ours[firsts], 1), lengths)
+        members = (rng.integers(len(groups), size=(len(sizes),) * 2)[before, ours]) % sizes[ours]
+    return np.argsort(groups, kind="stable")[(np.cumsum(sizes) - sizes)[ours] + members]

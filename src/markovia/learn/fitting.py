@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,7 @@ def fit(
     smoothing: float = 0.0,
     priors: Mapping[str, Prior] | None = None,
     frozen: Frozen = None,
+    tie: Iterable[Sequence[Hashable]] | None = None,
     forbid: Iterable[tuple[Hashable, Hashable]] | None = None,
     method: Method = "baum-welch",
     restarts: int | None = None,
@@ -68,8 +69,8 @@ def fit(
 
     `known_states` has a label for each row, or None; `weights` has a number for each sequence. `smoothing` is
     added to every count, and `priors` maps parameters' names to priors. `frozen` names parameters that keep
-    their values, or maps names to masks, states or entries. `forbid`
-    lists (from, to) moves.
+    their values, or maps names to masks, states or entries. `tie` lists groups of states that share their
+    emissions, and `forbid` lists (from, to) moves.
     """
     if init is not None and restarts not in (None, 1):
         raise ModelError("init= is the one starting point, so leave out restarts=")
@@ -84,6 +85,7 @@ def fit(
         smoothing=smoothing,
         priors=priors,
         frozen=frozen,
+        tie=tie,
         forbid=forbid,
         method=method,
         max_iter=max_iter,

@@ -1,4 +1,4 @@
-"""Reading what users know of the parameters (`frozen=`, `priors=`, `smoothing=`) into rules."""
+"""Reading what users know of the parameters (`frozen=`, `priors=`, `smoothing=`, `tie=`) into rules."""
 
 import math
 import numbers
@@ -79,3 +79,18 @@ def all_priors(
     found |= priors or {}
     log_prior(parameters, found)  # refuses those that do not fit
     return found
+
+
+def tied_groups(tie: Any, chain: MarkovChain) -> list[int]:
+    """For each state, which of the distinct emissions it has."""
+    leaders, seen = list(range(chain.n_states)), set()
+    for group in tie if isinstance(tie, Iterable) else [tie]:
+        if isinstance(group, str) or not isinstance(group, Iterable):
+            raise ModelError(f"tie is a list of groups of states, such as [[0, 2]], but has {group!r}")
+        states = sorted(map(chain.index, group))
+        for state in states:
+            if state in seen:
+                raise ModelError(f"tie has state {chain.state_names[state]} more than once")
+            seen.add(state)
+            leaders[state] = states[0]
+    return np.unique(leaders, return_inverse=True)[1].tolist()

@@ -59,15 +59,18 @@ def _weights(given: Any, observations: Observations) -> Array:
     table = observe(given)
     table.columns = ("weights",)
     weights = as_numbers(table).astype(np.float64).ravel()
+    per_row = len(weights) == lengths.sum()
     if not (sound := (weights >= 0) & (weights <= 1e100)).all():
         at = int(sound.argmin())
-        raise DataError(f"weights[{at}] is {weights[at]:g}, but a weight is a number from 0 to 1e100")
-    if len(weights) == lengths.sum() and (len(weights) != len(lengths) or observations.order is not None):
+        rule = f"is {weights[at]:g}, but must be a number from 0 to 1e100"
+        raise table.error(f"the weight {rule}", at, 0) if per_row else DataError(f"weights[{at}] {rule}")
+    if per_row:
         by_row = weights if observations.order is None else weights[observations.order]
         weights = by_row[np.cumsum(lengths) - lengths]
         if (differs := by_row != np.repeat(weights, lengths)).any():
             cause = "weights are for whole sequences, but this row's differs from its sequence's first"
-            raise observations.error(cause, int(differs.argmax()))
+            table.order = observations.order
+            raise table.error(cause, int(differs.argmax()), 0)
     if len(weights) != len(lengths):
         raise DataError(f"weights has {len(weights)} entries, but there are {len(lengths)} sequences")
     if not weights.any():
@@ -93,12 +96,13 @@ def state_names(labels: Observations, n_states: int | None) -> tuple[Hashable, .
     return (*found, *islice(spare, n - len(found)))
 
 
-def refuse_contradictions(chain: MarkovChain, known: NDArray[np.int64], observations: Observations) -> None:
+def refuse_contradictions(
+    chain: MarkovChain, known: NDArray[np.int64], labels: Observations, lengths: NDArray[np.int64]
+) -> None:
     """Name a label that the chain's zeros forbid outright. The engine finds those that gaps hide."""
-    if not len(known) or (chain.start.all() and chain.transitions.all() and chain.end is None):
+    if chain.start.all() and chain.transitions.all() and chain.end is None:
         return
-    lengths, names = observations.sequence_lengths(), chain.state_names
-    lasts = np.cumsum(lengths) - 1
+    names, lasts = chain.state_names, np.cumsum(lengths) - 1
     firsts = lasts - lengths + 1
     # A last row and column, which index -1 reaches, allow an unknown state anything.
     forbidden = ~np.pad(chain.transitions > 0, (0, 1), constant_values=True)[np.roll(known, 1), known]
@@ -111,4 +115,4 @@ def refuse_contradictions(chain: MarkovChain, known: NDArray[np.int64], observat
     else:
         return
     cause = f"the known states {move} {names[known[row]]!r}, which the chain forbids"
-    raise observations.error(cause, row, kind=ImpossibleSequenceError)
+    raise labels.error(cause, row, 0, kind=ImpossibleSequenceError)

@@ -2,17 +2,16 @@
 
 import math
 import numbers
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from markovia.chains.markov import MarkovChain
-from markovia.data.encoding import is_missing
 from markovia.data.parameters import whole_number
 from markovia.data.sequences import Columns, Data, Observations
-from markovia.emissions.base import Emissions, Family, as_family
+from markovia.emissions.base import Emissions, Family, as_family, default_family
 from markovia.engine.pieces import NONE_KNOWN
 from markovia.errors import DataError, ModelError
 from markovia.learn import knowledge, labels
@@ -59,6 +58,7 @@ class Options:
     smoothing: float = 0.0
     priors: Mapping[str, Prior] | None = None
     frozen: knowledge.Frozen = None
+    tie: Iterable[Sequence[Hashable]] | None = None
     forbid: Iterable[tuple[Hashable, Hashable]] | None = None
     method: Method = "baum-welch"
     max_iter: int = 1000
@@ -75,7 +75,10 @@ class Options:
         )
         chain = self._chain(named, len(observations.values))
         first = self._blank(observations, chain) if init is None else init.emissions
-        known = NONE_KNOWN if named is None else chain.known_in(named)
+        known = NONE_KNOWN
+        if named is not None:
+            known = chain.known_in(named)
+            labels.refuse_contradictions(chain, known, named, observations.sequence_lengths())
         data = Dataset(observations, first, known, weights)
         if init is None:
             data.check()
@@ -83,9 +86,8 @@ class Options:
             data = data.sequences(weights > 0)
         if np.isnan(data.batch.values[0]).all() and not data.present().any():
             raise DataError("every value is missing")
-        labels.refuse_contradictions(chain, data.batch.known, data.observations)
         given = not (init is None and self.chain is None and self.forbid is None)
-        alike = not given and named is None
+        alike = not given and named is None and self.tie is None and self.tie is None
         recipe = self._recipe(data, chain, first)
         return Task(
             data, chain, first, recipe, columns or observations.columns, given, init is not None, alike
@@ -105,6 +107,8 @@ class Options:
             raise ModelError(f"init must be an HMM, not {type(self.init).__name__}")
         if self.chain is not None or self.emissions not in (None, self.init.emissions.kind):
             raise ModelError("init= sets the chain and the emissions, so leave out chain= and emissions=")
+        if self.tie is not None:
+            raise ModelError("init= sets the emissions, so leave out tie= and give it mk.Tied emissions")
 
     def _chain(self, named: Observations | None, n_rows: int) -> MarkovChain:
         chain, n_states = self.chain if self.init is None else self.init.chain, self.n_states
@@ -126,7 +130,13 @@ class Options:
         return chain.replace(start="stationary") if self.stationary else chain
 
     def _blank(self, observations: Observations, chain: MarkovChain) -> Emissions:
-        family = _family(self.emissions, observations)
+        family = (
+            default_family(observations) if self.emissions is None else as_family("emissions", self.emissions)
+        )
+        if self.tie is not None:
+            from markovia.emissions.tied import Tied
+
+            family = Tied.family(family, groups=knowledge.tied_groups(self.tie, chain))
         return family.blank(observations, chain.n_states)
 
     def _recipe(self, data: Dataset, chain: MarkovChain, emissions: Emissions) -> Recipe:
@@ -148,18 +158,3 @@ class Options:
 
 def _among(named: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: named[name] for name in names if name in named}
-
-
-def _family(emissions: str | Family | None, observations: Observations) -> Family:
-    if emissions is None:
-        # One number among text is more likely a column of numbers with a mistake in it, which Gaussian names.
-        values = observations.values
-        numeric = values.dtype.kind in "iufcmM" or (
-            values.dtype == object and any(map(_is_number, values.flat))
-        )
-        emissions = "gaussian" if numeric else "categorical"
-    return as_family("emissions", emissions)
-
-
-def _is_number(value: object) -> bool:
-    return not isinstance(value, str | bool) and isinstance(value, numbers.Number) and not is_missing(value)

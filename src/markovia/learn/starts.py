@@ -103,6 +103,9 @@ class Starts:
         if attempt % 2 == 0 and not chain.forgets():
             lengths = np.array([len(batch.values)]) if batch.lengths is None else batch.lengths
             labels = clustering.guess_stages(lengths, chain.n_states, attempt, rng)[rows]
+        elif (groups := getattr(self._blank, "groups", None)) is not None:  # tied emissions
+            labels = clustering.guess_states(points, groups.max() + 1, attempt, rng)
+            labels = clustering.among_tied(labels, groups, attempt, rng)
         else:
             labels = clustering.guess_states(points, chain.n_states, attempt, rng)
             if not chain.transitions.all():

@@ -1,0 +1,203 @@
+"""The options of `markovia fit` that describe the model, and what the library takes for them."""
+
+import functools
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from markovia.cli.options import Command
+from markovia.emissions.registry import FAMILIES
+
+POSITIVE = click.IntRange(min=1)
+
+_INFLATED = "zero_inflated_"
+_NAMES = [name for name in FAMILIES if name not in ("mixture", "zero_inflated", "independent", "tied")]
+_PRIORS = ("Dirichlet", "Sticky", "Beta", "Gamma", "Normal", "InverseGamma")
+_MOST_CANDIDATES = 1000
+
+
+def state_counts(_context: click.Context, _option: click.Parameter, text: str | None) -> list[int] | None:
+    """From `3`, `1-6` or `2,4,8`."""
+    if text is None:
+        return None
+    counts: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?", part)
+        low, high = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        if not 1 <= low <= high < low + _MOST_CANDIDATES:
+            raise click.BadParameter(
+                f"{text!r} is not a number from 1 up, a range like 1-6, or a list like 2,4"
+            )
+        counts.update(range(low, high + 1))
+    return sorted(counts)
+
+
+def _family_names(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[str, ...]:
+    names = () if text is None else tuple(n.strip().lower().replace("-", "_") for n in text.split(","))
+    for name in names:
+        if name.removeprefix(_INFLATED) not in _NAMES:
+            raise click.BadParameter(f"{_dashed([name])!r} is not one of {_dashed(_NAMES)}")
+    return names
+
+
+def _dashed(names: Iterable[str]) -> str:
+    return ", ".join(names).replace("_", "-")
+
+
+_OPTIONS = (
+    click.option(
+        "--emissions",
+        callback=_family_names,
+        metavar="FAMILY",
+        help=f"The family, or one for each column with commas between: {_dashed(_NAMES)}; each perhaps "
+        "after zero-inflated-.  [default: gaussian for numbers, categorical for text]",
+    ),
+    click.option(
+        "--form",
+        type=click.Choice(["diagonal", "full", "spherical", "tied"]),
+        help="The form of Gaussian covariances.  [default: diagonal]",
+    ),
+    click.option("--components", type=POSITIVE, metavar="N", help="Make each state a mixture of N."),
+    click.option("--trials", type=POSITIVE, metavar="N", help="The trials behind each binomial count."),
+    click.option("--unknown", is_flag=True, help="Keep a class for symbols never seen; needs --smoothing."),
+    click.option(
+        "--chain",
+        "shape",
+        type=click.Choice(["left-to-right", "banded"]),
+        help="Move only to the next state, or only to a neighbour.",
+    ),
+    click.option("--forbid", multiple=True, metavar="FROM,TO", help="A move that is never made; repeatable."),
+    click.option("--tie", multiple=True, metavar="A,B", help="States that share emissions; repeatable."),
+    click.option(
+        "--freeze",
+        multiple=True,
+        metavar="NAME[=AT]",
+        help="Keep a parameter of --init, or part of one: means=0, transitions=0,1; repeatable.",
+    ),
+    click.option(
+        "--prior",
+        multiple=True,
+        metavar="NAME=PRIOR",
+        help="Such as transitions=sticky:10 or means=normal:0,4; repeatable.",
+    ),
+)
+
+
+def model_options(command: Command) -> Command:
+    """The command gets these as one `ModelOptions`."""
+
+    @functools.wraps(command)
+    def with_model(**arguments: Any) -> None:
+        model = ModelOptions(**{name: arguments.pop(name) for name in ModelOptions.__dataclass_fields__})
+        command(model=model, **arguments)
+
+    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), with_model)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    emissions: tuple[str, ...]
+    form: Any
+    components: int | None
+    trials: int | None
+    unknown: bool
+    shape: str | None
+    forbid: tuple[str, ...]
+    tie: tuple[str, ...]
+    freeze: tuple[str, ...]
+    prior: tuple[str, ...]
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        """Those named, or the one that another option implies. Empty if the data are to decide."""
+        implied = {
+            "binomial": self.trials,
+            "categorical": self.unknown,
+            "gaussian": self.form or self.components,
+        }
+        return self.emissions or tuple(name for name, given in implied.items() if given)[:1]
+
+    def numeric(self) -> bool | list[bool] | None:
+        """Whether the columns are to be read as numbers."""
+        kinds = [not name.endswith("categorical") for name in self.families]
+        return kinds if len(kinds) > 1 else next(iter(kinds), None)
+
+    def family(self) -> Any:
+        import markovia as mk
+
+        bare = {name.removeprefix(_INFLATED) for name in self.families}
+        for option, given, takers, noun in (
+            ("--form", self.form, {"gaussian", "gaussian_mixture"}, "Gaussians and their mixtures"),
+            ("--trials", self.trials, {"binomial"}, "binomial counts"),
+            ("--unknown", self.unknown, {"categorical"}, "symbols"),
+        ):
+            if given and not bare & takers:
+                raise click.UsageError(f"{option} is for {noun}, not for {_dashed(self.families)} emissions.")
+        if "binomial" in bare and self.trials is None:
+            raise click.UsageError("Binomial emissions need --trials.")
+        if self.families in (("gaussian",), ("gaussian_mixture",)) and self.components:
+            return self._part("gaussian_mixture", self.components)
+        parts = [self._part(name, 2) for name in self.families]
+        whole: Any = mk.Independent.family(parts) if len(parts) > 1 else next(iter(parts), None)
+        return mk.Mixture.family(whole, n_components=self.components) if self.components else whole
+
+    def _part(self, name: str, n_components: int) -> Any:
+        import markovia as mk
+
+        if name.startswith(_INFLATED):
+            return mk.ZeroInflated.family(self._part(name.removeprefix(_INFLATED), n_components))
+        form = self.form or "diagonal"
+        options: dict[str, dict[str, Any]] = {
+            "binomial": {"trials": self.trials},
+            "categorical": {"unknown": self.unknown},
+            "gaussian": {"form": form},
+            "gaussian_mixture": {"form": form, "n_components": n_components},
+        }
+        return FAMILIES[name].family(**options.get(name, {}))
+
+    def knowledge(self, state_names: Iterable[Hashable]) -> dict[str, Any]:
+        """`forbid=`, `tie=`, `frozen=` and `priors=`. States go by these names, or else by number."""
+        spelled = {str(name): name for name in state_names}
+
+        def places(text: str, n_states: int | None = None) -> tuple[Hashable, ...]:
+            words = [word.strip() for word in text.split(",")]
+            plain = [int(word) if re.fullmatch("[0-9]{1,9}", word) else word for word in words]
+            named = [spelled.get(word, other) for word, other in zip(words[:n_states], plain, strict=False)]
+            return (*named, *plain[len(named) :])
+
+        frozen: dict[str, Any] = {}
+        for name, _, at in (text.partition("=") for text in self.freeze):
+            if not at or frozen.get(name) is True:
+                frozen[name] = True
+            else:
+                frozen.setdefault(name, []).append(places(at, 2 if name == "transitions" else 1))
+        moves = [places(text) for text in self.forbid]
+        if any(len(move) != 2 for move in moves):
+            raise click.UsageError("--forbid takes two states, as in --forbid 0,2.")
+        return {
+            "forbid": moves or None,
+            "tie": [places(text) for text in self.tie] or None,
+            "frozen": frozen or None,
+            "priors": dict(map(_prior, self.prior)) or None,
+        }
+
+
+def _prior(text: str) -> tuple[str, Any]:
+    from markovia import priors
+
+    name, _, rest = text.partition("=")
+    kind, _, numbers = rest.partition(":")
+    kinds = {kind.lower(): getattr(priors, kind) for kind in _PRIORS}
+    try:
+        make, values = kinds[re.sub("[-_ ]", "", kind.lower())], [float(n) for n in numbers.split(",")]
+    except (KeyError, ValueError):
+        make, values = None, []
+    if make is None or len(values) != (1 if issubclass(make, priors.Dirichlet) else 2):
+        raise click.UsageError(
+            f"--prior {text} is not NAME= and one of dirichlet:CONCENTRATION, sticky:STAYS, beta:A,B, "
+            "gamma:SHAPE,RATE, normal:MEAN,VARIANCE and inverse-gamma:SHAPE,SCALE."
+        )
+    return name, make(*values)
