@@ -88,6 +88,26 @@ def test_zero_inflation_widens_the_support_by_zero_alone():
     assert caught.value.row == 1
 
 
+@pytest.mark.parametrize(
+    "inner",
+    [
+        mk.NegativeBinomial([2, 12], sizes=[3, 5]),
+        mk.Gamma([2, 5], rates=[3, 1]),
+        mk.Beta([2, 8], betas=[6, 2]),
+        mk.StudentT([0, 5], scales=1, dofs=[4, 6]),
+    ],
+    ids=lambda inner: inner.kind,
+)
+def test_combinations_nest_around_families_with_numerical_steps(inner):
+    angles = mk.Mixture([[0.9, 0.1], [0.3, 0.7]], mk.VonMises([0, 3, 0, 3], concentrations=4))
+    hmm = model(mk.Independent([mk.ZeroInflated([0.3, 0.1], inner), angles]))
+    x = draw(np.random.default_rng(4), hmm, [400], gaps=0.1)
+    family = mk.Independent.family([mk.ZeroInflated.family(inner.kind), mk.Mixture.family("von_mises")])
+    fit = mk.fit(x, n_states=2, emissions=family, seed=0, restarts=4, max_iter=60)
+    assert np.diff(fit.history).min() > -1e-8
+    assert 0 < fit.log_likelihood - hmm.log_likelihood(x) < 1.5 * fit.n_parameters
+
+
 def test_tied_states_pool_their_data_and_count_once():
     rng = np.random.default_rng(2)
     hmm = random_hmm(rng, 3, "tied states")

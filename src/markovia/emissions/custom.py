@@ -25,18 +25,18 @@ from markovia.emissions.base import (
     headers,
 )
 from markovia.emissions.callbacks import Callbacks
+from markovia.emissions.columnwise import POSITIVES, TINY
 from markovia.emissions.gaussian import REALS
 from markovia.emissions.poisson import COUNTS
 from markovia.emissions.registry import FAMILIES
 from markovia.errors import ModelError
 from markovia.priors import Domain, Parameter, Rules
 
-_TINY = float(np.finfo(np.float64).tiny)
 _SUPPORTS = {  # each with a value from inside, to stand in for missing ones
     "real": (REALS, 0.0),
-    "positive": (Support(_TINY, LARGEST, False, "{} is not a positive number up to 1e150"), 1.0),
+    "positive": (POSITIVES, 1.0),
     "non-negative": (Support(0.0, LARGEST, False, "{} is not a number from 0 to 1e150"), 1.0),
-    "unit": (Support(_TINY, math.nextafter(1, 0), False, "{} is not strictly between 0 and 1"), 0.5),
+    "unit": (Support(TINY, math.nextafter(1, 0), False, "{} is not strictly between 0 and 1"), 0.5),
     "count": (COUNTS, 1.0),
 }
 _DOMAINS = {  # open intervals, and where a fit begins
@@ -102,7 +102,8 @@ class Custom(Emissions):
 
     def _set_values(self, values: Mapping[str, Array]) -> None:
         n_states, n_features = next(iter(values.values())).shape
-        self._set(**values, n_states=n_states, n_features=n_features)
+        laid_out = {name: np.asfortranarray(array) for name, array in values.items()}  # as `_filled` is
+        self._set(**laid_out, n_states=n_states, n_features=n_features)
 
     def _with(self, changes: Mapping[str, Array]) -> Self:
         changed = type(self).__new__(type(self))
@@ -147,7 +148,9 @@ class Custom(Emissions):
         return callbacks.program(n_sums * self.n_states * self.n_features)
 
     def _filled(self, values: Array) -> Array:
-        return np.where(np.isnan(values), _SUPPORTS[self.support][1], values)[:, None, :]
+        """Laid out with the rows innermost, which lets NumPy's loops run long."""
+        filled = np.where(np.isnan(values), _SUPPORTS[self.support][1], values)
+        return np.asfortranarray(filled)[:, None, :]
 
     def _score(self, values: Array) -> Array:
         scores, shape = self.log_density(self._filled(values)), (len(values), self.n_states, self.n_features)
@@ -155,7 +158,8 @@ class Custom(Emissions):
             raise ModelError(
                 f"log_density gave the shape {np.shape(scores)}, but must give (T, N, D) = {shape}"
             )
-        scores = np.where(np.isnan(values)[:, None, :], 0.0, scores)
+        if (gaps := np.isnan(values)).any():
+            scores = np.where(gaps[:, None, :], 0.0, scores)
         if not scores.max() < np.inf:
             t, state, d = np.argwhere(~(scores < np.inf))[0]
             raise ModelError(
@@ -166,17 +170,19 @@ class Custom(Emissions):
 
     def _collect(self, values: Array, weights: Array) -> Array:
         """The weights, then the slopes by central differences, then the statistics."""
-        x, weights = self._filled(values), weights[:, :, None] * ~np.isnan(values)[:, None, :]
+        x, present = self._filled(values), ~np.isnan(values)
+        weights = np.multiply(weights[:, :, None], present[:, None, :], order="F")
         terms = []
         for name, domain in self.domains.items():
             value, (lowest, highest, _) = getattr(self, name), _DOMAINS[domain]
             step = _NUDGE * np.minimum(np.minimum(value - lowest, highest - value), np.abs(value) + 1)
             up, down = (self._with({name: value + side}).log_density(x) for side in (step, -step))
             terms.append((up - down) / (2 * step))
-        used = weights > 0  # elsewhere a term may be infinite
-        return np.stack(
-            [(weights * term).sum(axis=0, where=used) for term in (1.0, *terms, *self.statistics(x))]
-        )
+        products = [weights * term for term in (1.0, *terms, *self.statistics(x))]
+        sums = np.stack([product.sum(axis=0) for product in products])
+        if np.isfinite(sums).all():
+            return sums
+        return np.stack([product.sum(axis=0, where=weights > 0) for product in products])  # 0 x inf is 0
 
     def parameters(self) -> dict[str, Parameter]:
         return {name: Parameter(getattr(self, name), domain) for name, domain in self.domains.items()}
@@ -207,6 +213,8 @@ class Custom(Emissions):
 
     def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
         distribution, x = self.distribution(), values[:, None, :].astype(np.float64)
+        if self.supports()[0].lowest > 0:
+            x = np.maximum(x, 1e-300)  # some of SciPy's formulas give NaN nearer to zero
         up_to = distribution.cdf(x)
         return distribution.cdf(x - 1) if self.supports()[0].whole else up_to, up_to
 

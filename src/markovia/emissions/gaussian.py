@@ -80,6 +80,9 @@ class Gaussian(Emissions):
         form: Form | None = None,
     ) -> None:
         means, spread, form = checked_parameters(means, variances, covariances, form, axes=1)
+        self._set_values(means, spread, form)
+
+    def _set_values(self, means: Array, spread: Array, form: Form) -> None:
         self._set(n_states=len(means), n_features=means.shape[1], form=form, means=means, _centres=means)
         self._set(_spread=spread, variances=spread if spread.ndim == 2 else spreads.diagonals(spread))
 
@@ -163,7 +166,13 @@ class Gaussian(Emissions):
         spread = gaussian_estimates.best_spread(
             weights, scatter, self._spread_name, self._spread_parameter, rules
         )
-        return self._with(means, spread)
+        if self._is_full or rules.floors is None:
+            return self._with(means, spread)
+        fitted = type(self).__new__(
+            type(self)
+        )  # valid as it is, and checking would take longer than the rest
+        fitted._set_values(means, spread, self.form)
+        return fitted
 
     def slopes(self, sums: Array) -> dict[str, Array]:
         moments = self._moments(sums)
