@@ -58,11 +58,13 @@ def sample(
 
     values = {}
     if isinstance(model, mk.HMM):
-        observations = np.asarray(drawn.observations).reshape(size, -1).T
-        if isinstance(model.emissions, mk.Categorical):
-            observations = (
-                observations.astype(str).astype(object) if output != "-" or not as_json else observations
-            )
+        observations = list(np.asarray(drawn.observations).reshape(size, -1).T)
+        supports = model.emissions.supports()
+        for d, alphabet in enumerate(model.emissions.alphabets()):
+            if alphabet is None:
+                observations[d] = observations[d].astype(np.int64 if supports[d].whole else np.float64)
+            elif output != "-" or not as_json:
+                observations[d] = observations[d].astype(str).astype(object)
         unnamed = ["value"] if len(observations) == 1 else [f"value{k + 1}" for k in range(len(observations))]
         values = dict(zip(map(str, model.columns or unnamed), observations, strict=True))
 
