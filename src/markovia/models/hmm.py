@@ -25,6 +25,8 @@ from markovia.models.segments import grouping_of
 if TYPE_CHECKING:
     import pandas as pd
 
+    from markovia.models.checks import DwellCheck
+    from markovia.models.forecast import Forecast
     from markovia.models.streams.decoding import StreamViterbi
     from markovia.models.streams.filtering import StreamFilter
     from markovia.models.streams.smoothing import StreamSmoother
@@ -246,6 +248,46 @@ class HMM(Storable):
         return Sample(
             walk.states, walk.lengths, self.state_names, values[:, 0] if values.shape[1] == 1 else values
         )
+
+    def forecast(
+        self, x: Data, steps: int, *, lengths: Any = None, by: Any = None, known_states: Any = None
+    ) -> "Forecast":
+        """The distribution of each sequence's next `steps` states and observations."""
+        from markovia.models.forecast import forecast
+
+        return forecast(self, self._read(x, lengths, by, known_states), steps)
+
+    def impute(self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None) -> Any:
+        """The data with each gap filled by its mean given all that was seen, or by the likeliest symbol."""
+        from markovia.models.forecast import impute
+
+        return impute(self, self._read(x, lengths, by, known_states))
+
+    def residuals(
+        self,
+        x: Data,
+        *,
+        given: Literal["past", "others"] = "past",
+        lengths: Any = None,
+        by: Any = None,
+        seed: Seed = None,
+    ) -> Any:
+        """Pseudo-residuals, which are standard normal if the model is right. Discrete ones are randomised."""
+        from markovia.models.checks import residuals
+
+        return residuals(self, self._read(x, lengths, by), given=given, seed=seed)
+
+    def log_scores(self, x: Data, *, lengths: Any = None, by: Any = None) -> Any:
+        """log P(row | the rows before it). They add up to the log-likelihood."""
+        from markovia.models.checks import log_scores
+
+        return log_scores(self, self._read(x, lengths, by))
+
+    def dwell_check(self, x: Data, *, lengths: Any = None, by: Any = None, seed: Seed = None) -> "DwellCheck":
+        """The lengths of the decoded stays, against those that the model leads one to expect."""
+        from markovia.models.checks import dwell_check
+
+        return dwell_check(self, self._read(x, lengths, by), seed=seed)
 
     def stream_filter(self) -> "StreamFilter":
         """`filter`, for rows that come one or a few at a time."""
