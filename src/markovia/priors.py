@@ -203,6 +203,7 @@ class Parameter(NamedTuple):
     domain: Domain
     shared: tuple[int, ...] = ()  # axes along which the values are constrained to be equal
     prior: type[Prior] | None = None  # the kind that its M-step takes
+    highest: float = math.inf  # beyond which a fit does not raise it
 
     @property
     def copies(self) -> int:
