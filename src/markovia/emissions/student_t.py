@@ -14,7 +14,7 @@ from markovia.emissions.columnwise import Columnwise, Field, column_means, movab
 from markovia.emissions.covariances import variance_floors
 from markovia.emissions.gaussian import REALS
 from markovia.emissions.student_t_kernels import KERNELS
-from markovia.priors import Rules
+from markovia.priors import Parameter, Rules
 
 FEWEST_DOFS, MOST_DOFS = 0.1, 200.0  # in a fit. Data can hardly tell the second from a Gaussian.
 
@@ -46,6 +46,10 @@ class StudentT(Columnwise):
         centres = column_means(values, 0.0)
         variances = np.maximum(column_means((values - centres) ** 2, 1.0), variance_floors(values))
         return cls(centres, scales=np.sqrt(variances).clip(max=LARGEST), dofs=8.0)
+
+    def parameters(self) -> dict[str, Parameter]:
+        found = super().parameters()
+        return found | {"dofs": found["dofs"]._replace(highest=MOST_DOFS)}
 
     @property
     def _widths(self) -> Array:
