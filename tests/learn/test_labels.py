@@ -196,3 +196,10 @@ ONWARD = mk.MarkovChain.left_to_right(4, ends=True, state_names="abcd")
 def test_bad_labels_and_weights_are_named(how, message):
     with pytest.raises(mk.MarkoviaError, match=message):
         mk.fit([1.0, 2.0, 4.0, 3.0], **how)
+
+
+def test_labels_that_are_shuffled_or_are_measurements_are_refused():
+    with pytest.raises(mk.DataError, match="index in another order"):
+        mk.fit(pd.Series(X), known_states=pd.Series(LABELS)[::-1])
+    with pytest.raises(mk.DataError, match="do not look like labels"):
+        mk.fit(np.zeros(2000), known_states=np.linspace(0, 1, 2000))

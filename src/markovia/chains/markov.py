@@ -6,12 +6,13 @@ import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovia.chains import shapes, structure
+from markovia.chains import estimation, shapes, structure
 from markovia.data.documents import Storable, write_document
 from markovia.data.encoding import Alphabet, is_missing, symbols_in
 from markovia.data.parameters import (
@@ -29,7 +30,7 @@ from markovia.data.sequences import Data, Observations, observe
 from markovia.engine.launch import Statistics
 from markovia.engine.walk import walk
 from markovia.errors import DataError, ModelError
-from markovia.priors import Dirichlet, Mask, Parameter, Rules, best_rows, row_slopes
+from markovia.priors import Dirichlet, Mask, Parameter, Rules
 
 _NO_RULES = Rules()
 
@@ -135,12 +136,12 @@ class MarkovChain(Storable):
 
     def forbid(self, moves: Iterable[tuple[Hashable, Hashable]]) -> Self:
         """The chain without these (from, to) moves. What is left of each row keeps its proportions."""
-        rows = self._rows().copy()
+        rows = estimation.rows_of(self._values()).copy()
         for source, target in shapes.pairs(moves):
             rows[self.index(source), self.index(target)] = 0
         if not (totals := rows.sum(axis=1, keepdims=True)).all():
             raise ModelError(f"every move from state {self.state_names[totals.argmin()]} is forbidden")
-        return self.with_parameters(self._parts(rows / totals))
+        return self.with_parameters(estimation.parts_of(rows / totals))
 
     @classmethod
     def fit(cls, paths: Data, *, lengths: Any = None, by: Any = None, smoothing: float = 0.0) -> Self:
@@ -240,7 +241,8 @@ class MarkovChain(Storable):
         """Labels as indices, or -1 for none. Numbers are indices, unless the names are numbers."""
         if observations.values.shape[1] != 1:
             raise DataError(f"a path has one column, not {observations.values.shape[1]}")
-        first = next((value for value in observations.values.flat if not is_missing(value)), None)
+        values = observations.values
+        first = 0 if values.dtype.kind in "iuf" else next(filterfalse(is_missing, values.flat), None)
         by_index = self._named_by_text and isinstance(first, numbers.Real)
         names = tuple(range(self.n_states)) if by_index else self.state_names
         return np.nan_to_num(Alphabet(names, "state").encode(observations)[:, 0], nan=-1).astype(np.int64)
@@ -289,60 +291,24 @@ class MarkovChain(Storable):
         return self.n_free({})
 
     def n_free(self, frozen: Mapping[str, Mask]) -> int:
-        moves = Parameter(self._rows(), "simplex").count(self._joined(frozen))
-        start = self.parameters().get("start")
-        return moves + (0 if start is None else start.count(frozen.get("start")))
+        return estimation.n_free(self.parameters(), frozen)
 
     def slopes(self, counts: Statistics) -> dict[str, Array]:
         """The log-likelihood's gradient in each entry of `parameters()`, from the counts expected here."""
-        totals = {"start": counts.starts, "transitions": counts.moves, "end": counts.ends}
-        found = {name: row_slopes(totals[name], p.values) for name, p in self.parameters().items()}
-        if self.stationary_start:
-            from markovia.chains.stationary_start import start_slopes
-
-            pulls = start_slopes(self.transitions, self.start, counts.starts)
-            found["transitions"] += pulls * (self.transitions > 0)
-        return found
+        return estimation.slopes(self._values(), self.stationary_start, counts)
 
     def maximise(self, counts: Statistics, rules: Rules = _NO_RULES) -> Self:
         """The M-step. A state that was never left keeps its row."""
-        rows, frozen = self._rows(), self._joined(rules.frozen)
-        moves = counts.moves if self.end is None else np.column_stack([counts.moves, counts.ends])
-        if rules.priors:
-            extra = {
-                name: prior.pseudo_counts(getattr(self, name).shape)
-                for name in ("transitions", "end")
-                if (prior := rules.prior(name, Dirichlet)) is not None
-            }
-            moves = moves + self._joined(extra) * (rows > 0) if extra else moves
-        if self.stationary_start:
-            from markovia.chains.stationary_start import improve_transitions
-
-            rows, start = improve_transitions(rows, self.start, counts.starts, moves, frozen)
-        else:
-            rows = best_rows(moves, rows, frozen)
-            start = best_rows(
-                counts.starts, self.start, rules.frozen.get("start"), rules.prior("start", Dirichlet)
-            )
-        improved = object.__new__(type(self))  # checking these again would cost a fifth of a small EM step
-        improved._set(**self.__dict__ | self._parts(rows) | {"start": start})
+        improved = object.__new__(type(self))  # checking the result would cost a fifth of a small EM step
+        improved._set(
+            **self.__dict__ | estimation.maximise(self._values(), self.stationary_start, counts, rules)
+        )
         return improved
 
-    def _rows(self) -> Array:
-        """Each state's distribution over what follows it."""
-        return self.transitions if self.end is None else np.column_stack([self.transitions, self.end])
-
-    def _parts(self, rows: Array) -> dict[str, Array]:
-        if self.end is None:
-            return {"transitions": rows}
-        return {"transitions": rows[:, :-1].copy(), "end": rows[:, -1].copy()}
-
-    def _joined(self, named: Mapping[str, NDArray[Any]]) -> Any:
-        """Masks or counts in the shape of `_rows`, or None if there are none."""
-        if self.end is None or not named.keys() & {"transitions", "end"}:
-            return named.get("transitions")
-        none = np.zeros(self.transitions.shape, bool)
-        return np.column_stack([named.get("transitions", none), named.get("end", none[0])])
+    def _values(self) -> dict[str, Array]:
+        return {"start": self.start, "transitions": self.transitions} | (
+            {} if self.end is None else {"end": self.end}
+        )
 
     def reordered(self, order: NDArray[np.intp]) -> Self:
         """The chain whose state k behaves as this one's `order[k]`. The names stay in place."""

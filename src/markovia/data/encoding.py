@@ -1,6 +1,7 @@
 """Observations as the numbers that kernels read. NaN is a missing value."""
 
 import numbers
+import operator
 from collections.abc import Hashable
 from contextlib import suppress
 from decimal import Decimal
@@ -89,8 +90,10 @@ class Alphabet:
         values = observations.values[:, 0]
         if values.dtype == "U1":
             codes = self._by_character.take(values.view(np.uint32), mode="clip")
-        elif values.dtype.kind in "iu" and values.min() >= 0 and values.max() < len(self._by_integer) - 1:
+        elif values.dtype.kind in "iu" and self._in_table(values):
             codes = self._by_integer[values]
+        elif values.dtype.kind == "f" and self._in_table(whole := np.where(np.isnan(values), 0, values)):
+            codes = np.where(np.isnan(values), np.int32(_UNKNOWN), self._by_integer[whole.astype(np.intp)])
         else:
             try:
                 codes = np.fromiter(
@@ -100,13 +103,17 @@ class Alphabet:
                 raise observations.error("symbols must be names or numbers, not lists", 0) from None
         if codes.min() != _UNKNOWN:
             return codes[:, None]
-        for row in np.flatnonzero(codes == _UNKNOWN).tolist():
+        for row in np.flatnonzero((codes == _UNKNOWN) & ~_plain_gaps(values)).tolist():
             if is_missing(values[row]):
                 continue
             if self._fallback is None:
                 raise observations.error(self._unknown(_plain(values[row])), row, 0)
             codes[row] = self._codes[self._fallback]
         return np.where(codes == _UNKNOWN, np.nan, codes)[:, None]
+
+    def _in_table(self, values: NDArray[Any]) -> bool:
+        inside = values.min() >= 0 and values.max() < len(self._by_integer) - 1
+        return bool(inside and (values.dtype.kind != "f" or (values == np.floor(values)).all()))
 
     def decode(self, codes: NDArray[np.int64]) -> NDArray[Any]:
         if all(type(symbol) is int for symbol in self.symbols):
@@ -119,6 +126,13 @@ class Alphabet:
         if isinstance(value, str) and value and all(character in self._codes for character in value):
             return f"{cause}. For several strings, write mk.Sequences([...])"
         return f"{cause}. {self._advice}" if self._advice else cause
+
+
+def _plain_gaps(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """The missing values that can be found in bulk."""
+    if values.dtype == object:
+        return np.fromiter(map(operator.is_, values.tolist(), repeat(None)), bool, len(values))
+    return values != values
 
 
 def _lookup(codes: dict[int, int]) -> NDArray[np.int32]:

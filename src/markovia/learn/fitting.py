@@ -16,8 +16,8 @@ from markovia.errors import ModelError
 from markovia.learn.em import Climb, Method, Recipe
 from markovia.learn.knowledge import Frozen
 from markovia.learn.leaps import Model
+from markovia.learn.options import Options, Task, require_rows
 from markovia.learn.progress import progress_bar
-from markovia.learn.request import Options, Task, require_rows
 from markovia.learn.restarts import OnStep, Restarts, search
 from markovia.learn.results import Fit
 from markovia.learn.starts import Starts

@@ -13,6 +13,8 @@ from markovia.data.parameters import Array
 from markovia.data.sequences import Columns, Data, Observations, Sequences, observe
 from markovia.errors import DataError, ImpossibleSequenceError
 
+_MANY = 1000  # states
+
 
 def read(
     x: Data, lengths: Any, by: Any, columns: Columns, known_states: Any, weights: Any
@@ -44,11 +46,19 @@ def _labels(given: Data, observations: Observations) -> Observations:
     if isinstance(given, np.ndarray) and n_sequences > 1 and given.shape[:1] == (n_sequences,):
         given = given.ravel()
     labels = observations.aligned("known_states", given)
+    if _shuffled(labels.index, observations.index):
+        raise DataError("known_states has the data's index in another order; align it with .reindex")
     ours, theirs = observations.lengths, labels.lengths
     if ours is not None and theirs is not None and len(ours) == len(theirs) and (ours != theirs).any():
         at = int(np.argmax(ours != theirs))
         raise DataError(f"sequence {at} has {ours[at]} rows, but {theirs[at]} known_states")
     return labels
+
+
+def _shuffled(index: Any, other: Any) -> bool:
+    if index is None or other is None or index.equals(other):
+        return False
+    return bool(index.is_unique and index.isin(other).all())
 
 
 def _weights(given: Any, observations: Observations) -> Array:
@@ -83,6 +93,8 @@ def state_names(labels: Observations, n_states: int | None) -> tuple[Hashable, .
     found = symbols_in(labels)
     if n_states is None and not found:
         raise DataError("every one of known_states is missing, so give n_states=")
+    if n_states is None and len(found) > max(_MANY, len(labels.values) / 2):
+        raise DataError(f"known_states has {len(found):,} different values, so they do not look like labels")
     n = n_states or len(found)
     if len(found) > n:
         shown = ", ".join(map(repr, found[:12])) + ", ..." * (len(found) > 12)

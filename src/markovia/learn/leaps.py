@@ -37,7 +37,7 @@ def _scaled(old: Array, new: Array, length: float) -> Array:
 def _further(old: Array, parameter: Parameter, length: float) -> Array:
     new = parameter.values
     if parameter.domain in ("positive", "simplex"):
-        return _scaled(old, new, length)
+        return np.minimum(_scaled(old, new, length), np.maximum(parameter.highest, new))
     if parameter.domain == "unit":
         successes, failures = _scaled(old, new, length), _scaled(1 - old, 1 - new, length)
         return np.where(new == old, new, successes / (successes + failures))

@@ -67,7 +67,7 @@ class _Field:
         places = max(half // 2, _FINALISTS)
         for run in queue:  # a finalist that collapses gives its place to the next in line
             self._advance(run, _TO_THE_END)
-            places -= run.n_collapsed() <= unavoidable
+            places -= self._fate(run).n_collapsed() <= unavoidable
             if not places:
                 break
 

@@ -83,7 +83,9 @@ class Fit:
     def _unchanged_data(self) -> Dataset:
         """Copying much data would slow a fit of a few steps, so such a fit looks for changes instead."""
         now = self._data.total(self._data.run(self.model._problem, inference.LIKELIHOOD).log_totals)
-        if not math.isclose(now, self.log_likelihood, rel_tol=1e-11):
+        if not math.isclose(
+            now, self.log_likelihood, rel_tol=1e-11, abs_tol=1e-12 * len(self._data.batch.values)
+        ):
             raise DataError("the data have been changed in place since the fit; fit a copy of them")
         return self._data
 

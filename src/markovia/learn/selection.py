@@ -16,8 +16,8 @@ from markovia.data.sequences import Data
 from markovia.engine import inference
 from markovia.errors import DataError, ModelError
 from markovia.learn.fitting import solve
+from markovia.learn.options import Options, Task, TooManyStatesError
 from markovia.learn.progress import progress_bar
-from markovia.learn.request import Options, Task, TooManyStatesError
 from markovia.learn.results import Fit
 from markovia.models.dataset import Dataset
 
