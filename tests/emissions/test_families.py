@@ -383,6 +383,7 @@ def test_light_tails_and_narrow_counts_converge_to_their_limits():
         fit, plain = (mk.fit(x, n_states=1, emissions=name, seed=0) for name in (kind, limit))
         assert fit.converged
         assert not fit.collapsed_states
+        assert kind != "student_t" or fit.model.emissions.dofs == 200
         assert fit.log_likelihood == pytest.approx(
             plain.log_likelihood, abs=1 if kind == "student_t" else 0.05
         )
