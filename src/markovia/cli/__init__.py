@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from markovia.cli import decode, fit, sample, score, show
+from markovia.cli import check, decode, fit, forecast, sample, score, show, summary
 from markovia.errors import MarkoviaError
 
 _INTERRUPTED = 130  # what shells report for Ctrl-C
@@ -42,7 +42,17 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit.fit, decode.decode, score.score, sample.sample, show.show],
+    commands=[
+        fit.fit,
+        decode.decode,
+        score.score,
+        sample.sample,
+        show.show,
+        summary.summary,
+        check.check,
+        forecast.forecast,
+        forecast.impute,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="markovia", prog_name="markovia")

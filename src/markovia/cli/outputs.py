@@ -7,9 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from markovia.cli.terminal import counted, note
+from markovia.data.encoding import is_missing
 from markovia.data.files import STANDARD_STREAM, FileError, require_text_name
 from markovia.data.tables import Table
 from markovia.data.writing import write_table
@@ -35,6 +37,13 @@ def check_output(path: str, *inputs: str | None) -> None:
             read = os.fstat(sys.stdin.fileno()) if source == STANDARD_STREAM else os.stat(source)
             if os.path.samestat(read, target.stat()):
                 raise FileError("this is an input of the command; give the output another name", path)
+
+
+def as_cells(column: NDArray[Any]) -> NDArray[Any]:
+    """A column that `write_rows` takes, with empty cells for missing values."""
+    if column.dtype != object and not np.isnan(column).any():
+        return column
+    return np.array(["" if is_missing(value) else str(value) for value in column.tolist()], object)
 
 
 def write_rows(path: str, names: Sequence[str], columns: Sequence[NDArray[Any]], verbatim: bool) -> None:

@@ -22,6 +22,7 @@ _SIMULATED_ROWS = 100_000
 _MOST_COPIES = 50
 _RUNS_PER_BIN = 10
 _MOST_BINS = 8
+FEWEST_STAYS = 2 * _RUNS_PER_BIN  # for a test
 
 Runs = tuple[NDArray[np.int64], ...]  # for each state, the lengths of its stays
 

@@ -1,0 +1,135 @@
+"""`markovia check`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from markovia.cli.options import (
+    OUTPUT_FILE,
+    data_argument,
+    data_options,
+    json_option,
+    model_argument,
+    seed_option,
+    verbatim_option,
+)
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from markovia.cli.inputs import Source
+
+_FEWEST = 20  # residuals, for a test
+
+
+@click.command(short_help="Test whether MODEL describes DATA.")
+@model_argument
+@data_argument
+@click.option(
+    "-o", "--output", type=OUTPUT_FILE, help="Write the rows here, with their residuals and log-scores."
+)
+@click.option(
+    "--given",
+    type=click.Choice(["past", "others"]),
+    default="past",
+    show_default=True,
+    help="Predict each row from those before it, or from all the others.",
+)
+@click.option("--prefix", default="", metavar="TEXT", help="Put this before the names of the new columns.")
+@seed_option
+@verbatim_option
+@json_option
+@data_options
+def check(
+    model_path: str,
+    source: Source,
+    output: str | None,
+    given: Any,
+    prefix: str,
+    seed: int,
+    verbatim: bool,
+    as_json: bool,
+) -> None:
+    """Print MODEL's pseudo-residuals, predictive score and dwell times on DATA.
+
+    Under the right model, residuals are standard normal and no p-value is small.
+    """
+    import numpy as np
+
+    from markovia.cli.inputs import load_hmm
+    from markovia.cli.outputs import as_cells, check_output, write_rows
+    from markovia.cli.summaries import data_summary, print_data
+    from markovia.cli.terminal import print_json, say
+    from markovia.models.checks import FEWEST_STAYS
+
+    if output == "-" and as_json:
+        raise click.UsageError("The rows and --json cannot share standard output; give -o a file.")
+    if output is not None:
+        check_output(output, model_path, source.path)
+    model = load_hmm(model_path)
+    observed = source.read_for(model)
+    table, names = observed.table, observed.names or ["value"]
+    added = [*(f"{prefix}residual_{name}" for name in names), f"{prefix}log_score"]
+    if output is not None and (taken := [column for name in added for column in table.matches(name)]):
+        raise table.error(
+            "check adds a column of this name; keep both with, say, --prefix hmm_", column=taken[0]
+        )
+
+    x, lengths = observed.data(None), observed.lengths
+    with observed.locating_errors(None):
+        residuals = model.residuals(x, lengths=lengths, given=given, seed=seed).reshape(len(x), -1).T
+        scores = model.log_scores(x, lengths=lengths)
+    if output is not None:
+        new = [as_cells(observed.in_file_order(column)) for column in (*residuals, scores)]
+        write_rows(output, [*table.names, *added], [*table.columns, *new], verbatim)
+        if output == "-":
+            return
+
+    described = {
+        name: _describe(z, lengths, given == "past") for name, z in zip(names, residuals, strict=True)
+    }
+    dwells = model.dwell_check(x, lengths=lengths, seed=seed).table.rename(index=str).to_dict("index")
+    for row in dwells.values():
+        row["p_value"] = row["p_value"] if row["stays"] >= FEWEST_STAYS else None
+    mean_score = float(scores.sum() / (~np.isnan(residuals)).any(axis=0).sum())
+    if as_json:
+        figures = {"mean_log_score": mean_score, "residuals": described, "dwell_times": dwells}
+        print_json({**figures, **data_summary(observed), "output": output})
+        return
+    print_data(observed)
+    say(f"The mean one-step log-score is {mean_score:.6f}.")
+    _print_figures("Pseudo-residuals", "column", described)
+    _print_figures("Dwell times (steps)", "state", dwells)
+    say("", "A small p-value is evidence against the model.")
+    if output is not None:
+        say(f"Wrote the rows with their residuals to {output}.")
+
+
+def _describe(residuals: NDArray[Any], lengths: NDArray[Any], independent: bool) -> dict[str, Any]:
+    """Moments, and tests if the residuals should be independent and are enough for one."""
+    import numpy as np
+    from scipy import special, stats
+
+    seen = residuals[~np.isnan(residuals)]
+    products = np.delete(residuals[1:] * residuals[:-1], np.cumsum(lengths)[:-1] - 1)
+    products = products[~np.isnan(products)]
+    tested, spread = independent and len(products) >= _FEWEST, float(np.sum(products**2))
+    return {
+        "mean": seen.mean() if len(seen) else None,
+        "sd": seen.std() if len(seen) else None,
+        "lag_1": products.mean() / np.mean(seen**2) if spread else None,
+        "p_normal": stats.kstest(seen, "norm").pvalue if tested else None,
+        "p_lag_1": special.chdtrc(1, products.sum() ** 2 / spread) if tested and spread else None,
+    }
+
+
+def _print_figures(title: str, key: str, rows: dict[str, dict[str, Any]]) -> None:
+    from markovia.cli.terminal import print_table
+
+    def shown(value: float | None) -> str:
+        return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3g}"
+
+    heads = [name.replace("_", " ") for name in next(iter(rows.values()))]
+    print_table(title, [key, *heads], ([name, *map(shown, row.values())] for name, row in rows.items()))
