@@ -56,6 +56,15 @@ def test_labels_pin_states(markovia, levels, mode):
     assert list(frame(markovia(line, "r,seen\n-3,\n-3,high\n-3,0\n")).state) == ["low", "high", "low"]
     result = CliRunner().invoke(main, line, input="r,seen\n0,\n0,medium\n")
     assert "line 3, column 'seen'" in result.stderr
+    levels.replace(columns=None).save("levels.json")
+    assert list(frame(markovia(line, "seen,x\n1,0.5\n0,2.5\n")).state) == ["high", "low"]
+
+
+def test_a_stream_of_text_and_numbers(markovia, levels, weather):
+    both = mk.Independent([levels.emissions, weather.emissions])
+    levels.replace(emissions=both, columns=["r", "sky"]).save("both.json")
+    line, text = "decode both.json - --probabilities filtered", "sky,r\nwet,0.5\n,3\ndry,\n"
+    pd.testing.assert_frame_equal(frame(markovia(f"{line} --stream", text)), frame(markovia(line, text)))
 
 
 @pytest.mark.parametrize(

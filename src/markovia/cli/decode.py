@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -85,7 +86,7 @@ def decode(
     from markovia.cli.outputs import check_output
 
     check_output(output, model_path, source.path)
-    model = load_hmm(model_path)
+    model, source = load_hmm(model_path), replace(source, reserved=() if labels is None else (labels,))
     added = [f"{prefix}state"] + [
         f"{prefix}p_{name}" for name in model.state_names if probabilities != "none"
     ]

@@ -59,7 +59,7 @@ class Source:
             self.path, options, expected=expected, symbols=symbols if numeric or symbols else None
         )
         note(*table.notes)
-        columns, by = self._select(table, None if isinstance(numeric, Sequence) else numeric, remembered)
+        columns, by = self.columns_in(table, None if isinstance(numeric, Sequence) else numeric, remembered)
         if isinstance(numeric, Sequence) and len(numeric) != len(columns):
             found = listing([table.name(column) for column in columns])
             raise table.error(
@@ -73,7 +73,7 @@ class Source:
         note(*observed.notes)
         return observed
 
-    def _select(
+    def columns_in(
         self, table: Table, numeric: bool | None, remembered: Sequence[str]
     ) -> tuple[list[int], int | None]:
         """The columns to model, and the one that names the sequences."""

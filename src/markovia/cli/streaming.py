@@ -153,7 +153,7 @@ def _columns(model: mk.HMM, source: Source, first: Table, labels: int | None) ->
             free = [c for c in free if role_of(first, c) not in (Role.TIME, Role.INDEX, Role.ID, Role.RESULT)]
         columns, by = free, others[1]
     else:
-        columns, by = source._select(first, None, remembered)
+        columns, by = source.columns_in(first, None, remembered)
     if len(columns) != width:
         raise first.error(f"the model takes {width} column(s); say which with --column")
     return columns, by
@@ -163,7 +163,7 @@ def decode_stream(
     model: mk.HMM, source: Source, wanted: Wanted, added: list[str], output: str, verbatim: bool
 ) -> None:
     options, emissions = source.options, model.emissions
-    if options.format is None and (source.columns or source.by is not None or wanted.labels is not None):
+    if options.format is None and (source.columns or source.reserved or source.by is not None):
         options = replace(options, format="table")
     symbols = {str(symbol) for alphabet in emissions.alphabets() for symbol in alphabet or ()}
     expected = source.columns or [str(name) for name in model.columns or ()]
