@@ -127,8 +127,11 @@ def test_viterbi_answers_as_soon_as_it_can_and_cuts_do_not_break_ties():
         pd.date_range("2020", periods=30, tz="Europe/Oslo", name="day"),
         pd.MultiIndex.from_product([list("abc"), range(10)]),
         pd.RangeIndex(100, 130),
+        pd.period_range("2020", periods=30, freq="M"),
+        pd.to_timedelta(range(30), "s"),
+        pd.Index(np.arange(30) / 7),
     ],
-    ids=["dates", "levels", "range"],
+    ids=["dates", "levels", "range", "periods", "durations", "floats"],
 )
 def test_pandas_chunks_and_resuming(kind, index, tmp_path):
     frame = pd.DataFrame({"other": "text", "r": np.random.default_rng(0).normal(size=30)}, index=index)
@@ -239,7 +242,7 @@ def test_a_refused_call_changes_nothing(kind):
         ("filter", {"log_total": "x"}, "log_total"),
         ("smoother", {"lag": 2}, "window has shape"),
         ("smoother", {"lag": 10**12}, "at most"),
-        ("smoother", {"labels": "[]", "label_names": [""]}, "labels"),
+        ("smoother", {"labels": "[]"}, "labels"),
         ("viterbi", {"n_pending": 1, "pointers": [[0, 7]]}, "between 0 and 1"),
         ("viterbi", {"n_steps": -1}, "n_steps"),
     ],

@@ -21,8 +21,8 @@ from markovia.learn.blending import blended, kept_possible
 from markovia.learn.knowledge import Frozen, frozen_masks
 from markovia.models.hmm import HMM
 from markovia.models.streams.filtering import StreamFilter
+from markovia.models.streams.labels import labelled
 from markovia.models.streams.saving import memory_fields, saved_array, saved_count, saved_memory
-from markovia.models.streams.stream import labelled
 from markovia.models.tables import pairwise_posteriors
 from markovia.priors import Mask, Rules
 
@@ -106,7 +106,7 @@ class OnlineEM(StreamFilter):
                 raise data.observations.error("the model has learnt to rule this out", rows.start + taken)
             table[rows] = part
             self._keep(values[rows], known[rows] if len(known) else -1)
-        return labelled(table, chunk.index if hasattr(chunk, "iloc") else None, self.model)
+        return labelled(table, chunk.index if hasattr(chunk, "iloc") else None, self.model.state_names)
 
     def finish(self) -> None:
         if self.n_steps:

@@ -8,7 +8,8 @@ from markovia.data.parameters import Array
 from markovia.data.sequences import Data
 from markovia.engine.layout import PROBABILITIES
 from markovia.engine.online.stepper import LOGS, TOTAL
-from markovia.models.streams.stream import Stream, labelled
+from markovia.models.streams.labels import labelled
+from markovia.models.streams.stream import Stream
 
 if TYPE_CHECKING:
     from markovia.models.hmm import HMM
@@ -43,7 +44,7 @@ class StreamFilter(Stream):
         """Take any number of rows, and return their (T, N) state probabilities."""
         data = self._feed.chunk(chunk, known_states)
         table = np.empty((0, self._n_states)) if data is None else self._take_chunk(data)
-        return labelled(table, chunk.index if hasattr(chunk, "iloc") else None, self.model)
+        return labelled(table, chunk.index if hasattr(chunk, "iloc") else None, self.model.state_names)
 
     def finish(self) -> None:
         """End the sequence, which counts any end probability. The next row begins a new one."""

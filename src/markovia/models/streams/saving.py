@@ -35,9 +35,12 @@ class Resumable(ABC):
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
         """Checks every field, since a file may hold anything."""
 
+    def _file_fields(self) -> dict[str, Any]:
+        return self._fields()
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file, the model included, from which `load` goes on exactly."""
-        write_document(path, _Snapshot(self.kind, self._fields()))
+        write_document(path, _Snapshot(self.kind, self._file_fields()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -1,6 +1,5 @@
 """What all streams share: taking rows, refusing them, and being saved."""
 
-import io
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.data.parameters import Array
-from markovia.data.sequences import Data, Observations
+from markovia.data.sequences import Data
 from markovia.engine.online.stepper import LOGS, STEPS, Stepper
 from markovia.engine.pieces import NONE_KNOWN
 from markovia.errors import ImpossibleSequenceError, ModelError
 from markovia.models.dataset import Dataset
 from markovia.models.streams.feed import Feed
+from markovia.models.streams.labels import labelled, read_labels, written_labels
 from markovia.models.streams.saving import Resumable, memory_fields, saved_memory
 
 if TYPE_CHECKING:
@@ -111,41 +111,22 @@ class DelayedStream(Stream):
             index = earlier.append(index) if len(index) else earlier
         if index is not None or data is not None:
             self._labels = None if index is None else index[len(answers) :]
-        return labelled(answers, index, self.model)
+        return labelled(answers, index, self.model.state_names)
 
     def finish(self) -> Any:
         """End the sequence, and return the answers still pending. The next row begins a new sequence."""
         answers = self._drain(self.n_steps, self._close())
         index, self._labels = self._labels, None
-        return labelled(answers, index, self.model)
+        return labelled(answers, index, self.model.state_names)
 
     def _fields(self) -> dict[str, Any]:
-        fields = super()._fields()
-        if self._labels is not None:
-            levels = self._labels.to_frame(index=False).rename(columns=str)
-            fields["labels"] = levels.to_json(
-                orient="table", index=False, date_unit="ns", double_precision=15
-            )
-            fields["label_names"] = tuple("" if name is None else str(name) for name in self._labels.names)
-        return fields
+        return super()._fields() | ({"labels": self._labels} if self._labels is not None else {})
+
+    def _file_fields(self) -> dict[str, Any]:
+        return self._fields() | ({"labels": written_labels(self._labels)} if self._labels is not None else {})
 
     def _restore_labels(self, fields: dict[str, Any]) -> None:
-        if "labels" not in fields:
-            return
-        import pandas as pd
-
-        try:
-            levels = pd.read_json(io.StringIO(fields["labels"]), orient="table")
-            index = levels.set_index(list(levels)).index
-            self._labels = index.set_names([name or None for name in fields["label_names"]])
-        except (ValueError, TypeError, KeyError):
-            self._labels = None
-        if self._labels is None or len(self._labels) != self.n_pending:
-            raise ModelError(f"labels must be a table with each of the {self.n_pending} pending rows")
-
-
-def labelled(answers: NDArray[Any], index: Any, model: "HMM") -> Any:
-    """States or their probabilities, as pandas under the first labels of an index, if there is one."""
-    if index is None:
-        return answers
-    return Observations(answers, index=index[: len(answers)]).result(answers, "state", model.state_names)
+        if "labels" in fields:
+            self._labels = read_labels(fields["labels"])
+            if len(self._labels) != self.n_pending:
+                raise ModelError(f"labels must have one for each of the {self.n_pending} pending rows")
