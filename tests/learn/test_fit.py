@@ -94,7 +94,7 @@ def test_restarts_are_counted():
     assert mk.fit(X, n_states=2, restarts=7, race=False, seed=0).restarts[:3] == (7, 7, 7)
     assert mk.fit(X, n_states=1).restarts[:3] == mk.fit(X, init=TRUTH).restarts[:3] == (1, 1, 1)
     tried, finished, at_best, _ = mk.fit(X, n_states=4, max_iter=100, seed=0).restarts
-    assert 12 == tried > finished >= at_best >= 1
+    assert 24 == tried > finished >= at_best >= 1
 
 
 def test_leaps_reach_plain_ems_optimum_in_fewer_steps():

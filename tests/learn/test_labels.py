@@ -179,8 +179,8 @@ ONWARD = mk.MarkovChain.left_to_right(4, ends=True, state_names="abcd")
         ({"known_states": ["a", None, "d", "d"], "chain": ONWARD}, "row 2: .* known state cannot be reached"),
         ({"known_states": "abce", "chain": ONWARD}, "row 3, column 'known_states': unknown state 'e'"),
         ({"known_states": "abc"}, "one value for each of 4 rows"),
-        ({"known_states": [0, 1, -1, 0], "n_states": 2}, "3 different labels .* None or NaN"),
-        ({"known_states": [None] * 4}, "so give n_states="),
+        ({"known_states": [0, 1, -1, 0], "n_states": 2}, "3 different labels .* a missing value"),
+        ({"known_states": [None] * 4}, "every label is missing"),
         ({"known_states": [["a"], ["a", "b", "b"]], "lengths": [2, 2]}, "sequence 0 has 2 rows, but 1"),
         ({"n_states": 1, "weights": [1, 2]}, "weights has 2 entries, but there are 1 sequences"),
         (

@@ -26,6 +26,7 @@ from markovia.models.hmm import HMM
 from markovia.priors import Prior
 
 DEFAULT_RESTARTS = 12
+_LITTLE_DATA = 10_000  # values
 _TRIAL = 5  # one start for each way to guess the states
 _UNUSED = 0.01  # expected rows
 _WORTH_BORROWING = 1 << 18  # bytes
@@ -104,7 +105,9 @@ def solve(task: Task, restarts: int | None, race: bool, seed: Seed, on_step: OnS
         best = Climb(data, chain, emissions, recipe, least_gain)
     else:
         require_rows(int(data.present().sum()), chain.n_states)
-        count = whole_number("restarts", DEFAULT_RESTARTS if restarts is None else restarts, 1)
+        # Many states on little data have many optima, and starts are cheap there.
+        rugged = chain.n_states >= 4 and data.batch.values.size <= _LITTLE_DATA
+        count = DEFAULT_RESTARTS * (1 + rugged) if restarts is None else whole_number("restarts", restarts, 1)
         starts, rng = Starts(data.batch, chain, task.chain_given, emissions, recipe), generator(seed)
         if (counted := starts.counted()) is None:
             climbs = (

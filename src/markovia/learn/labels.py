@@ -92,15 +92,16 @@ def state_names(labels: Observations, n_states: int | None) -> tuple[Hashable, .
     """The distinct labels, sorted, and names for any further states. Numbers that can be indices are."""
     found = symbols_in(labels)
     if n_states is None and not found:
-        raise DataError("every one of known_states is missing, so give n_states=")
+        raise DataError("every label is missing, so give the number of states", column="known_states")
     if n_states is None and len(found) > max(_MANY, len(labels.values) / 2):
-        raise DataError(f"known_states has {len(found):,} different values, so they do not look like labels")
+        raise DataError(f"{len(found):,} different values do not look like labels", column="known_states")
     n = n_states or len(found)
     if len(found) > n:
         shown = ", ".join(map(repr, found[:12])) + ", ..." * (len(found) > 12)
         raise DataError(
-            f"known_states has {len(found)} different labels ({shown}), but there are {n} states; "
-            "None or NaN marks a row whose state is not known"
+            f"there are {len(found)} different labels ({shown}), but {n} states; "
+            "a missing value marks a row whose state is not known",
+            column="known_states",
         )
     if all(type(label) is int and 0 <= label < n for label in found):
         return tuple(map(str, range(n)))
