@@ -143,6 +143,15 @@ def test_families_by_name(markovia, returns, options, kind):
     assert score == pytest.approx(result["log_likelihood"])
 
 
+def test_a_summary_respects_frozen_values(markovia, returns, levels):
+    line = "fit returns.csv --init levels.json --freeze means --summary"
+    summary = markovia.json(line)["summary"]
+    expected = mk.fit(returns, init=levels, frozen="means")
+    assert summary["n_parameters"] == 5
+    assert len(summary["parameters"]) == len(expected.confidence_intervals())
+    assert str(expected.summary()).splitlines()[-1] in markovia(line).stdout
+
+
 def test_doubts_about_a_fit_are_printed(markovia, returns, write):
     assert "before it converged" in markovia("fit returns.csv -s 2 --max-iter 1").stderr
     write("flat.csv", "r\n" + "0\n" * 50 + "\n".join(map(str, returns.r[:40] + 9)))

@@ -75,6 +75,7 @@ _FIGURES = ("log_likelihood", "aic", "bic", "converged", "n_iter", "n_parameters
     metavar="X",
     help="Stop when a step gains less than this for each row; 0 takes every step.",
 )
+@click.option("--summary", is_flag=True, help="Also print standard errors and 95% intervals.")
 @seed_option
 @json_option
 @data_options
@@ -89,6 +90,7 @@ def fit(
     weights: str | None,
     init: str | None,
     tol: float,
+    summary: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -100,7 +102,8 @@ def fit(
     import markovia as mk
     from markovia.cli.inputs import load_hmm
     from markovia.cli.outputs import check_output
-    from markovia.cli.terminal import note
+    from markovia.cli.summary import doubts, print_doubts
+    from markovia.cli.terminal import note, say
 
     choosing = bool(criterion) or len(states or ()) > 1
     for wrong, message in (
@@ -130,6 +133,10 @@ def fit(
         (
             model.unknown and not (options["smoothing"] or model.prior),
             "--unknown needs --smoothing to give unseen symbols a chance.",
+        ),
+        (
+            summary and options["method"] == "viterbi",
+            "Viterbi training has no standard errors for --summary.",
         ),
         (output == "-", "A model is saved to a file; --json prints its parameters."),
         (not math.isfinite(tol), "--tol must be a finite number."),
@@ -171,9 +178,14 @@ def fit(
     if tol and not fitted.converged:
         note("The fit stopped before it converged; raise --max-iter.")
     if as_json:
-        _print_json(observed, fitted, choice, output)
+        _print_json(
+            observed, fitted, choice, {"output": output} | ({"summary": doubts(fitted)} if summary else {})
+        )
     else:
         _print_text(observed, fitted, choice, output, chosen=not (model.families or init))
+        if summary:
+            say("")
+            print_doubts(fitted)
 
 
 def _per_row(observed: Selection, places: dict[str, int], start: mk.HMM | None) -> dict[str, Any]:
@@ -191,7 +203,9 @@ def _per_row(observed: Selection, places: dict[str, int], start: mk.HMM | None) 
     return found
 
 
-def _print_json(observed: Selection, fitted: mk.Fit, choice: mk.Selection | None, output: str | None) -> None:
+def _print_json(
+    observed: Selection, fitted: mk.Fit, choice: mk.Selection | None, more: dict[str, Any]
+) -> None:
     from markovia.cli.summaries import data_summary, model_summary
     from markovia.cli.terminal import print_json
 
@@ -199,7 +213,7 @@ def _print_json(observed: Selection, fitted: mk.Fit, choice: mk.Selection | None
     if choice is not None:
         figures["notes"] = (*choice.notes, *fitted.notes)
         figures |= {"criterion": choice.criterion, "selection": choice.table.reset_index().to_dict("records")}
-    print_json({**figures, **data_summary(observed), **model_summary(fitted.model), "output": output})
+    print_json({**figures, **data_summary(observed), **model_summary(fitted.model), **more})
 
 
 def _print_text(
