@@ -1,6 +1,7 @@
 """What is particular to each way of combining families. The battery covers what they share."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
 import numpy as np
@@ -162,6 +163,15 @@ class Flawed(mk.Custom):
         if (x == 13).any():
             raise KeyError("unlucky")
         return np.sqrt(x) - self.centres
+
+
+def test_a_failure_in_one_thread_spoils_no_other():
+    hmm, x = model(Flawed(centres=[0, 1])), np.ones(20_000)
+    expected = hmm.log_likelihood(x)
+    with ThreadPoolExecutor(4) as pool:
+        calls = [pool.submit(hmm.log_likelihood, np.append(x, 13) if k % 2 else x) for k in range(24)]
+    assert [call.result() for call in calls[::2]] == [expected] * 12
+    assert all(isinstance(call.exception(), KeyError) for call in calls[1::2])
 
 
 @pytest.mark.parametrize("length", [3, 5000])

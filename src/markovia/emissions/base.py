@@ -25,7 +25,7 @@ from markovia.emissions import direct
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.job import N_FEATURES, N_STATES, PARAMETERS
 from markovia.engine.memory import Floats
-from markovia.engine.problem import Scorer
+from markovia.engine.problem import Guards, Scorer
 from markovia.errors import DataError, ModelError
 from markovia.priors import Parameter, Prior, Rules, log_prior
 
@@ -56,7 +56,7 @@ class Program(NamedTuple):
     cycles: int  # roughly, to score one step
     scratch_per_step: int = 0
     scratch: int = 0
-    checks: tuple[Callable[[], None], ...] = ()  # see `Scorer`
+    guards: Guards = ()
 
 
 class Table(NamedTuple):
@@ -235,7 +235,7 @@ class Emissions(Storable):
             program.scratch_per_step,
             program.scratch,
             program.cycles,
-            sum((member.scorer(collecting).checks for member in self.members()), program.checks),
+            sum((member.scorer(collecting).guards for member in self.members()), program.guards),
         )
 
 

@@ -1,11 +1,13 @@
 """Kernels that hand each block to Python, for families written in NumPy.
 
-An exception cannot cross compiled code. It is kept, the remaining blocks are skipped, and the engine asks for
-it after the run.
+An exception cannot cross compiled code. It is kept, the remaining blocks are skipped, and it is raised after
+the run.
 """
 
 import ctypes
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -63,18 +65,22 @@ class Callbacks:
     ) -> None:
         self._score, self._collect, self._n_states, self._n_features = score, collect, n_states, n_features
         self._failures: list[BaseException] = []
+        self._one_run = threading.RLock()
         self._code = [_BlockCallback(job) for job in (self._on_score, self._on_collect, self._give_up)]
 
     def program(self, n_statistics: int) -> Program:
         addresses = np.array([ctypes.cast(code, _ADDRESS).value for code in self._code], np.float64)
         cycles = _CYCLES * self._n_states * self._n_features
-        # Whoever holds the check also keeps the addresses alive.
-        return Program(*_KERNELS, [addresses], n_statistics, cycles, scratch=1, checks=(self._raise_failure,))
+        # Whoever holds the guard also keeps the addresses alive.
+        return Program(*_KERNELS, [addresses], n_statistics, cycles, scratch=1, guards=(self._guard,))
 
-    def _raise_failure(self) -> None:
-        if self._failures:
-            failures, self._failures = self._failures, []
-            raise failures[0]
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        with self._one_run:  # or a failure in one thread's run would cut short another's
+            self._failures = []
+            yield
+            if self._failures:
+                raise self._failures[0]
 
     def _on_score(self, steps: int, x: int, out: int, _sums: int, done: int) -> None:
         def work(values: Array, cells: Array) -> None:

@@ -10,7 +10,7 @@ from markovia.engine.compiler import call, entry_point
 from markovia.engine.job import COLLECT, N_FEATURES, N_STATES, SCORE
 from markovia.engine.lanes import LANES
 from markovia.engine.memory import FloatArray, as_rows, pointer
-from markovia.engine.problem import Scorer
+from markovia.engine.problem import Scorer, guarded
 
 _BLOCK = 64
 
@@ -48,16 +48,14 @@ def log_scores(scorer: Scorer, values: NDArray[Any]) -> Array:
     """(T, N), for encoded values that are known to be inside the support."""
     n_states, x = int(scorer.table[N_STATES]), _in_lanes(values, np.nan)
     out = np.empty((-(-len(values) // LANES), n_states, LANES))
-    _score_blocks()(scorer.table, x, out.ravel(), _scratch(scorer, _BLOCK))
-    for check in scorer.checks:
-        check()
+    with guarded(scorer.guards):
+        _score_blocks()(scorer.table, x, out.ravel(), _scratch(scorer, _BLOCK))
     return out.mT.reshape(-1, n_states)[: len(values)]
 
 
 def collect(scorer: Scorer, values: NDArray[Any], weights: Array) -> Array:
     """The sums of a few rows, which have these (T, N) weights."""
     sums, scratch = np.zeros(scorer.n_statistics), _scratch(scorer, len(values))
-    _collect_block()(scorer.table, _in_lanes(values, np.nan), _in_lanes(weights, 0.0), sums, scratch)
-    for check in scorer.checks:
-        check()
+    with guarded(scorer.guards):
+        _collect_block()(scorer.table, _in_lanes(values, np.nan), _in_lanes(weights, 0.0), sums, scratch)
     return sums

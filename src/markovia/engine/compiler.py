@@ -21,6 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: the kernels rely on infinities and NaN. Without numba's runtime they cannot allocate.
 _FLAGS = {"error_model": "numpy", "_nrt": False}
+_IMPORT = re.compile(r"^from (markovia\.(?:engine|emissions)[\w.]*) import ([\w, ]*)", re.MULTILINE)
 
 
 def inline(function: Function) -> Function:
@@ -134,9 +135,10 @@ def _cache_for(function: Callable[..., Any]) -> Any:
 @functools.cache
 def _sources_digest(module: str) -> str:
     """A hash of a module's source, and of all that it imports from the layers that hold kernels."""
-    source = Path(sys.modules[module].__file__ or "").read_bytes()
-    imported = re.findall(rb"^from (markovia\.(?:engine|emissions)\.[\w.]+) import", source, re.MULTILINE)
-    digests = (_sources_digest(name.decode()).encode() for name in imported)
+    source, imported = Path(sys.modules[module].__file__ or "").read_bytes(), []
+    for home, names in _IMPORT.findall(source.decode()):
+        imported += [home, *(f"{home}.{name}" for name in names.split(", "))]
+    digests = (_sources_digest(name).encode() for name in imported if name in sys.modules)
     return hashlib.sha256(source + b"".join(digests)).hexdigest()
 
 

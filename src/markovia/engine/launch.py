@@ -10,7 +10,7 @@ from markovia.engine.geometry import geometry
 from markovia.engine.job import FIRST, INEXACT, INTERRUPTED, INVALID, STOP, Request
 from markovia.engine.lanes import LANES
 from markovia.engine.pieces import Batch
-from markovia.engine.problem import Problem
+from markovia.engine.problem import Problem, guarded
 from markovia.engine.routes.route import Route
 from markovia.engine.sweep import sweep
 
@@ -66,7 +66,18 @@ class _Launcher:
         self.step_cycles = problem.step_cycles(route, across, request.counting) * (
             3 if request.backward else 1
         )
-        self.compiled, self.checks = sweep(), scorer.checks
+        self.compiled, self.guards = sweep(), scorer.guards
+
+    def run(self, arguments: tuple[Any, ...], n_tasks: int, cycles: float) -> None:
+        if cycles < threads.SMALL_JOB:
+            self.compiled(threads.workspace(self.vectors), *arguments)
+            return
+        threads.share(
+            lambda: self.compiled(threads.workspace(self.vectors), *arguments),
+            n_tasks,
+            cycles,
+            interrupt=lambda: arguments[-1].put(INTERRUPTED, 1),
+        )
 
     def statistics(self, sums: NDArray[np.float64], n: int) -> Statistics:
         assert self.outgoing.unpack_counts is not None
@@ -127,17 +138,11 @@ def launch(
         *(priors, batch.flat, batch.known, pieces.ravel(), weights, tasks),
         *(log_totals, seams, sums, output, control),
     )
-    if cycles < threads.SMALL_JOB:
-        launcher.compiled(threads.workspace(launcher.vectors), *arguments)
+    if launcher.guards:
+        with guarded(launcher.guards):
+            launcher.run(arguments, len(tasks) - 1, cycles)
     else:
-        threads.share(
-            lambda: launcher.compiled(threads.workspace(launcher.vectors), *arguments),
-            len(tasks) - 1,
-            cycles,
-            interrupt=lambda: control.put(INTERRUPTED, 1),
-        )
-    for check in launcher.checks:
-        check()
+        launcher.run(arguments, len(tasks) - 1, cycles)
     if control.item(INVALID):
         raise OutsideSupportError
     if control.item(INEXACT):

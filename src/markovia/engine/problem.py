@@ -1,6 +1,7 @@
 """A model as the engine sees it: plain arrays, packed for each recursion on first use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from markovia.engine.routes.scaled import SCALED
 from markovia.engine.routes.split import SPLIT
 from markovia.engine.routes.viterbi import VITERBI_DENSE, VITERBI_EDGES
 
+# A kernel written in Python cannot raise through compiled code. Its guard, around the run, does so for it.
+Guards = tuple[Callable[[], AbstractContextManager[None]], ...]
+
 
 class Scorer(NamedTuple):
     """An emission family, compiled."""
@@ -24,7 +28,15 @@ class Scorer(NamedTuple):
     scratch_per_step: int  # vectors
     scratch: int
     cycles: int  # roughly, to score one step of eight lanes
-    checks: tuple[Callable[[], None], ...] = ()  # after a run, raise what a Python kernel could not
+    guards: Guards = ()
+
+
+@contextmanager
+def guarded(guards: Guards) -> Iterator[None]:
+    with ExitStack() as stack:
+        for guard in dict.fromkeys(guards):
+            stack.enter_context(guard())
+        yield
 
 
 class Problem:

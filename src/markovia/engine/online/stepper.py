@@ -37,7 +37,7 @@ from markovia.engine.memory import (
     read_record,
 )
 from markovia.engine.pieces import Batch
-from markovia.engine.problem import Problem
+from markovia.engine.problem import Problem, guarded
 from markovia.engine.retrace import Array, States, arrivals, load_row, spans
 from markovia.engine.routes.scaled import SCALED
 from markovia.engine.routes.split import SPLIT
@@ -161,17 +161,16 @@ class Stepper:
         setup = np.array([route.forward.address, route.report.address, n, d, rows, stride, *offsets])
         self.problem, self.form, self.memory = problem, form, np.zeros(LOGS + n)
         self._model = (setup, *packed[:2], scorer.table, scorer.support, problem.priors, self.memory)
-        self._compiled, self._checks = _advance(), scorer.checks
+        self._compiled, self._guards = _advance(), scorer.guards
 
     def step(self, values: Array, known: States, output: Array) -> int:
         """Take flat float64 rows. Returns how many were possible, or -1 for a value outside the support."""
         workspace = threads.workspace(self._vectors)
-        if not self._checks:
+        if not self._guards:
             return self._compiled(workspace, *self._model, values, known, self.form, output)
         trial = self.memory.copy()  # a family written in Python reports its failures only afterwards
-        taken = self._compiled(workspace, *self._model[:-1], trial, values, known, self.form, output)
-        for check in self._checks:
-            check()
+        with guarded(self._guards):
+            taken = self._compiled(workspace, *self._model[:-1], trial, values, known, self.form, output)
         self.memory[:] = trial
         return taken
 
