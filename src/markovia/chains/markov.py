@@ -231,7 +231,9 @@ class MarkovChain(Storable):
             return self.state_names.index(state)
         if isinstance(state, int | np.integer) and 0 <= state < self.n_states and self._named_by_text:
             return int(state)
-        raise ModelError(f"there is no state {state!r}; there are {', '.join(map(str, self.state_names))}")
+        raise ModelError(
+            f"there is no state {state!r}; the states are {', '.join(map(str, self.state_names))}"
+        )
 
     @property
     def _named_by_text(self) -> bool:

@@ -11,7 +11,6 @@ from markovia.cli.options import (
 )
 
 _COUNT = click.IntRange(min=1)
-_MOST_ROWS = 10**8  # a sample is held in memory, and the system kills a process that overfills it
 
 
 @click.command()
@@ -49,10 +48,6 @@ def sample(
         (model.chain if isinstance(model, mk.HMM) else model).stationary_distributions()
     ):
         raise click.UsageError("This model can run for ever; give a length with --steps.")
-    if (steps or 1) * sequences > _MOST_ROWS:
-        raise click.UsageError(
-            f"A sample has at most {_MOST_ROWS:,} rows; draw several, with different seeds."
-        )
     drawn = model.sample(steps, n_sequences=sequences, seed=seed)
     size = len(drawn.states)
 

@@ -49,7 +49,8 @@ def summary(model_path: str, source: Source, level: float, n: int | None, seed: 
         fitted = mk.fit(observed.data(names), lengths=observed.lengths, init=model)
     if (gain := fitted.history[-1] - fitted.history[0]) > _SAME_FIT:
         note(
-            f"The model was not the best fit to these data. This is about one that scores {gain:.4g} higher."
+            f"The model was not the best fit to these data. This is about one that scores {gain:.4g} higher. "
+            "For a fit with labels, weights, priors or frozen values, use fit --summary."
         )
     if as_json:
         print_json({**doubts(fitted, level, n, seed), **data_summary(observed)})

@@ -1,5 +1,6 @@
 """Writing a file so that a failure leaves the old one as it was."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -15,6 +16,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield Path(path)  # a pipe or a device has no old content, and must not be renamed over
         return
     target = Path(path).resolve()  # write through a symbolic link
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "No such folder", str(Path(path).parent))
     # A folder lets the draft keep the target's name, from which writers infer compression.
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".markovia-") as folder:
         draft = Path(folder, Path(path).name)

@@ -130,6 +130,7 @@ def distinct(name: str, labels: Iterable[Any], count: int, counted: str) -> tupl
             raise TypeError
         plain = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
         repeated = [label for label, times in Counter(plain).items() if times > 1]
+        repeated += [label for label, times in Counter(map(str, plain)).items() if times > 1]  # 1 and "1"
     except TypeError:
         raise ModelError(f"{name} must be a list of names or numbers") from None
     if len(plain) != count:

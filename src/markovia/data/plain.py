@@ -16,6 +16,7 @@ from markovia.data.files import FileError
 from markovia.data.tables import Format, ReadOptions, Table
 
 _LONGEST_NUMBER = 19  # a longer run of digits is a sequence of them, such as rolls of a die
+_LONGEST_PADDED = 6  # the same, for a run that begins with 0
 
 
 def parse_plain(
@@ -73,9 +74,13 @@ def _guess_format(lines: list[str], options: ReadOptions, symbols: Collection[st
         return "characters" if joined and symbols and all(len(s) == 1 for s in symbols) else "tokens"
     if len(tokens) > len(lines[:1000]):
         return "tokens"
-    if len(lines) == 1 or any(token.isdigit() and len(token) > _LONGEST_NUMBER for token in tokens):
+    if len(lines) == 1 or any(map(_is_run_of_digits, tokens)):
         return "characters"
     return "tokens" if mostly_numbers(tokens) or are_words(tokens) else "characters"
+
+
+def _is_run_of_digits(token: str) -> bool:
+    return token.isdigit() and len(token) > (_LONGEST_PADDED if token[0] == "0" else _LONGEST_NUMBER)
 
 
 def are_words(lines: list[str]) -> bool:

@@ -92,7 +92,8 @@ def holds_numbers(table: Table, columns: Sequence[int]) -> bool:
             text.append(table.name(column))
     if text and len(columns) > 1:
         raise table.error(
-            f"a model takes numeric columns or one of text, but there is text in {listing(text)}"
+            f"there is text in {listing(text)}; name each column's family, "
+            "as in --emissions gaussian,categorical"
         )
     return not text
 
@@ -106,6 +107,9 @@ def select(
     by: int | None = None,
 ) -> Selection:
     """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names."""
+    names = [table.name(column) for column in columns]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise table.error(f"more than one column is named {repeated[0]!r}; rename them")
     kinds = numeric if isinstance(numeric, Sequence) else [numeric] * len(columns)
     values = [
         table.numbers(column) if kinds[d] else table.symbols(column, alphabets[d] if alphabets else None)
@@ -129,9 +133,15 @@ def select(
             notes.append(
                 f"Rows are newest first by {table.name(column)!r}, so they were read from the last up."
             )
-        elif backwards > 1 - _EVIDENT and mostly_dates(spread(table.columns[column])):
-            cause = "the rows are not in time order; sort them, part them with --by, or pass --keep-order"
-            raise table.error(cause, column=column)
+        if mostly_dates(spread(table.columns[column])):
+            returning = _share_returning(table.columns[column][rows], sequence[rows])
+            if 1 - _EVIDENT < backwards < _EVIDENT or returning > 1 - _EVIDENT:
+                cause = "the rows are not in time order; sort them, part them with --by, or pass --keep-order"
+                raise table.error(cause, column=column)
+            if 0 < backwards < _EVIDENT:
+                notes.append(
+                    f"Some rows go back in time by {table.name(column)!r}; they were taken as they stand."
+                )
         break
 
     ordered = [column[rows] for column in values]
@@ -159,6 +169,13 @@ def _share_backwards(
     if len(steps) > _STEPS_CHECKED:  # at random, as an even spacing could fall in with the calendar
         steps = np.random.default_rng(0).choice(steps, _STEPS_CHECKED, replace=False)
     return share_backwards(cells[steps].tolist(), cells[steps + 1].tolist()) if len(steps) else None
+
+
+def _share_returning(dates: NDArray[Any], sequence: NDArray[np.int64]) -> float:
+    """The share of rows whose date their sequence has already left, as when series are stacked."""
+    days = pd.factorize(dates)[0]
+    by_first_sight = pd.factorize(sequence * len(days) + days)[0]
+    return float((by_first_sight < np.maximum.accumulate(by_first_sight)).mean())
 
 
 def doubtful_symbols(values: NDArray[Any]) -> list[str]:

@@ -92,6 +92,14 @@ class Observations:
 
         return pd.Series(values, index=self.ids, name=name)
 
+    def require_same_order(self, name: str, other: "Observations") -> None:
+        """Rows pair up by position, which a pandas user would not expect of a shuffled index."""
+        ours, theirs = self.index, other.index
+        if ours is None or theirs is None or theirs.equals(ours):
+            return
+        if theirs.is_unique and theirs.isin(ours).all():
+            raise DataError(f"{name} has the data's index in another order; align it with .reindex")
+
     def aligned(self, name: str, per_row: Data) -> "Observations":
         """Another argument with one value for each input row, put in the order of `values`."""
         other = observe(per_row)
@@ -100,6 +108,7 @@ class Observations:
             raise DataError(
                 f"{name} needs one value for each of {len(self.values)} rows, but has shape {shape}"
             )
+        self.require_same_order(name, other)
         other.columns, other.order = (name,), self.order
         if self.order is not None:
             other.values = other.values[self.order]
@@ -158,7 +167,7 @@ def _single(x: Data, columns: Columns) -> Observations:
     elif isinstance(x, list | tuple):
         values = _from_list(x)
     else:
-        values = np.asarray(x)
+        values = np.asarray(x) if hasattr(x, "__array__") or isinstance(x, Sequence) else np.array(None)
     if values.ndim not in (1, 2):
         given = f"{values.ndim} axes" if values.ndim else f"a value of type {type(x).__name__}"
         raise DataError(f"a sequence is a string, list, Series, frame or 1-D or 2-D array, not {given}")

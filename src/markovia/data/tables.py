@@ -91,8 +91,9 @@ class Table:
 
     def symbols(self, column: int, known: Sequence[Hashable] | None = None) -> NDArray[np.object_]:
         """A column as symbols, spelled as in `known` if that is given, with None where one is missing."""
-        # A lone space is a symbol among characters, and an empty cell anywhere else.
-        blank = () if self.options.format == "characters" else (" ", "\t", "\xa0")
+        # A lone space is a symbol among characters or for a model that has it, and else an empty cell.
+        blank: Sequence[str] = () if self.options.format == "characters" else (" ", "\t", "\xa0")
+        blank = [space for space in blank if space not in (known or ())]
         return to_symbols(self.columns[column], known=known, missing=(*self.options.missing, *blank))
 
     def error(self, cause: str, row: int | None = None, column: int | None = None) -> FileError:

@@ -71,7 +71,7 @@ def _spacing(column: NDArray[Any]) -> float:
     """The gap between neighbouring values that one in twenty undercuts; 0 for a constant column."""
     ordered = np.sort(column.astype(np.float64))
     gaps = ordered[1:] - ordered[:-1]
-    gaps = gaps[gaps > 1e-14 * np.abs(ordered[1:])]  # drops ties, rounding and NaN
+    gaps = gaps[gaps > 1e-15 * np.abs(ordered[1:])]  # drops ties, rounding and NaN
     return float(np.partition(gaps, len(gaps) // 20)[len(gaps) // 20]) if len(gaps) else 0.0
 
 
@@ -79,7 +79,7 @@ def _size(column: NDArray[Any]) -> float:
     return 0.01 * float(np.fmax.reduce(np.abs(column.astype(np.float64)), initial=0.0) or 1.0)
 
 
-def floored(covariances: Array, floors: Array) -> Array:
+def floored(covariances: Array, floors: Array, current: Array) -> Array:
     """Matrices with no variance under its floor, and none close to singular."""
     d = np.arange(len(floors))
     covariances = covariances.copy()
@@ -88,4 +88,13 @@ def floored(covariances: Array, floors: Array) -> Array:
     # Adding only what is short leaves sound matrices exactly as they are.
     lift = (axes * np.maximum(SMALLEST_EIGENVALUE - eigenvalues, 0)[:, None, :]) @ axes.swapaxes(1, 2)
     spreads = np.sqrt(diagonals(covariances))
-    return covariances + lift * spreads[:, :, None] * spreads[:, None, :]
+    lifted = covariances + lift * spreads[:, :, None] * spreads[:, None, :]
+    if not lift.any():
+        return lifted
+
+    # A lifted matrix is no longer the best one, so it must beat the current one for EM to keep climbing.
+    def cost(matrices: Array) -> Array:
+        return np.linalg.slogdet(matrices)[1] + (inverses(matrices) * covariances).sum(axis=(1, 2))
+
+    worse = lift.any(axis=(1, 2)) & (cost(lifted) > cost(current))
+    return np.where(worse[:, None, None], current, lifted)

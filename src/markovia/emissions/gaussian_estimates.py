@@ -72,7 +72,7 @@ def best_spread(weights: Array, scatter: Array, name: str, spread: Parameter, ru
         weights, scatter = (sums.sum(spread.shared, keepdims=True) for sums in (weights, scatter))
     best = averages(scatter, weights, current)
     if rules.floors is not None:
-        best = spreads.floored(best, rules.floors) if full else np.maximum(best, rules.floors)
+        best = spreads.floored(best, rules.floors, current) if full else np.maximum(best, rules.floors)
     if name not in rules.frozen:
         return best
     held = spread.held(rules.frozen[name])

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from markovia.engine.compiler import entry_point
 from markovia.engine.memory import FloatArray, IntArray, pointer
+from markovia.errors import ModelError
 
+_MOST_ROWS = 10**8  # a sample is held in memory, and the system kills a process that overfills it
 _CHUNK = 1 << 20
 
 
@@ -50,6 +52,9 @@ def walk(
     moves: NDArray[np.float64], limit: int | None, n_sequences: int, rng: np.random.Generator
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Paths joined end to end, and their lengths. `moves` has a last row to start and column to end."""
+    too_many = ModelError(f"a sample has at most {_MOST_ROWS:,} rows; draw several, with different seeds")
+    if n_sequences * (1 if moves[:, -1].any() else limit or 1) > _MOST_ROWS:
+        raise too_many
     cumulative = np.cumsum(moves, axis=1)
     cumulative /= cumulative[:, -1:]  # exactly 1 from the last possible move on, so no other is drawn
     lengths, parts = np.zeros(n_sequences, np.int64), []
@@ -58,5 +63,7 @@ def walk(
         states = np.empty(size, np.int64)
         at = _walk()(cumulative.ravel(), len(moves) - 1, limit or -1, rng.random(size), states, lengths, at)
         parts.append(states[: at.written])
+        if sum(map(len, parts)) > _MOST_ROWS:
+            raise too_many
         size = min(2 * size, _CHUNK)
     return np.concatenate(parts), lengths

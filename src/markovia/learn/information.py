@@ -39,6 +39,7 @@ class Information:
         probed = [(direction, self._surface.probe(direction)) for direction in entries.directions()]
         self._edges = [(direction, probe.edge) for direction, probe in probed if probe.edge]
         felt = [(direction, probe) for direction, probe in probed if probe.unit]
+        self._inner = [direction for direction, _ in felt]
 
         basis = _basis([direction for direction, _ in felt], [p.unit for _, p in felt], len(entries.values))
         matrix = np.array([basis.T @ probe.bend for _, probe in felt]).reshape(len(felt), len(felt))
@@ -78,7 +79,8 @@ class Information:
         ends = np.where(highest < np.inf, by_logit, ends)
         lower, upper = np.where(self.status == "estimated", ends, values)
         anywhere = self.status == "unidentified"
-        for direction, edge in self._edges:
+        for along_edge, edge in self._edges:
+            direction = self._from_whole_row(along_edge) if edge == "zero" else along_edge
             places = direction.places
             if edge == "floor":  # where the likelihood has no peak to fall from
                 anywhere[places] = True
@@ -93,6 +95,19 @@ class Information:
             np.where(anywhere, lowest, np.maximum(lower, lowest)),
             np.where(anywhere, highest, np.minimum(upper, highest)),
         )
+
+    def _from_whole_row(self, direction: Direction) -> Direction:
+        """A probability leaves zero most cheaply at the expense of its whole row, in proportion."""
+        row = [d for d in self._inner if d.domain == direction.domain == "simplex"]
+        row = [d for d in row if d.places[-1] == direction.places[-1]]
+        if not row:
+            return direction
+        total, signs = direction.ahead + sum(d.behind for d in row), np.zeros(len(self.entries.values))
+        signs[direction.places] = direction.signs
+        for other in row:
+            signs[other.places] -= other.signs * other.behind / total
+        places = np.concatenate([direction.places[direction.signs > 0], np.flatnonzero(signs < 0)])
+        return direction._replace(places=places, signs=signs[places], ahead=total)
 
     def table(self, **columns: Array) -> Any:
         import pandas as pd

@@ -46,8 +46,6 @@ def _labels(given: Data, observations: Observations) -> Observations:
     if isinstance(given, np.ndarray) and n_sequences > 1 and given.shape[:1] == (n_sequences,):
         given = given.ravel()
     labels = observations.aligned("known_states", given)
-    if _shuffled(labels.index, observations.index):
-        raise DataError("known_states has the data's index in another order; align it with .reindex")
     ours, theirs = observations.lengths, labels.lengths
     if ours is not None and theirs is not None and len(ours) == len(theirs) and (ours != theirs).any():
         at = int(np.argmax(ours != theirs))
@@ -55,17 +53,17 @@ def _labels(given: Data, observations: Observations) -> Observations:
     return labels
 
 
-def _shuffled(index: Any, other: Any) -> bool:
-    if index is None or other is None or index.equals(other):
-        return False
-    return bool(index.is_unique and index.isin(other).all())
-
-
 def _weights(given: Any, observations: Observations) -> Array:
     lengths = observations.sequence_lengths()
-    if observations.ids is not None and hasattr(given, "reindex") and len(given) == len(lengths):
-        by_id = given.index.is_unique and observations.ids.isin(given.index).all()
-        given = given.reindex(observations.ids) if by_id else given
+    ids, by_id = observations.ids, False
+    if ids is not None and hasattr(given, "reindex") and len(given) == len(lengths):
+        by_id = given.index.is_unique and ids.isin(given.index).all()
+        if by_id:
+            given = given.reindex(ids)
+        elif len(given) < lengths.sum() and list(given.index) != list(range(len(given))):
+            raise DataError(
+                f"weights has no entry for the sequence {ids[~ids.isin(given.index)].tolist()[0]!r}"
+            )
     table = observe(given)
     table.columns = ("weights",)
     weights = as_numbers(table).astype(np.float64).ravel()
@@ -75,6 +73,8 @@ def _weights(given: Any, observations: Observations) -> Array:
         rule = f"is {weights[at]:g}, but must be a number from 0 to 1e100"
         raise table.error(f"the weight {rule}", at, 0) if per_row else DataError(f"weights[{at}] {rule}")
     if per_row:
+        if not by_id:
+            observations.require_same_order("weights", table)
         by_row = weights if observations.order is None else weights[observations.order]
         weights = by_row[np.cumsum(lengths) - lengths]
         if (differs := by_row != np.repeat(weights, lengths)).any():

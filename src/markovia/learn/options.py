@@ -17,7 +17,7 @@ from markovia.errors import DataError, ModelError
 from markovia.learn import knowledge, labels
 from markovia.learn.em import Method, Recipe
 from markovia.learn.starts import uniform_chain
-from markovia.models.dataset import Dataset
+from markovia.models.dataset import Dataset, match_score_columns
 from markovia.models.hmm import HMM
 from markovia.priors import Prior, Rules
 
@@ -75,6 +75,7 @@ class Options:
         )
         chain = self._chain(named, len(observations.values))
         first = self._blank(observations, chain) if init is None else init.emissions
+        match_score_columns(observations, chain, first)
         known = NONE_KNOWN
         if named is not None:
             known = chain.known_in(named)
@@ -86,8 +87,13 @@ class Options:
             data = data.sequences(weights > 0)
         if np.isnan(data.batch.values[0]).all() and not data.present().any():
             raise DataError("every value is missing")
+        if init is None and (empty := np.isnan(data.batch.values).all(axis=0)).any():
+            column = int(empty.argmax())
+            raise DataError(
+                "every value is missing", column=(observations.columns or range(len(empty)))[column]
+            )
         given = not (init is None and self.chain is None and self.forbid is None)
-        alike = not given and named is None and self.tie is None and self.tie is None
+        alike = not given and named is None and self.tie is None
         recipe = self._recipe(data, chain, first)
         return Task(
             data, chain, first, recipe, columns or observations.columns, given, init is not None, alike

@@ -124,7 +124,8 @@ class Fit:
                 "variance floor, and was passed over. If a value really repeats, as zeros may, use a family "
                 "that allows for it."
             )
-        if self.n_parameters > (n_values := self._data.batch.values.size) and not self.priors:
+        n_values = np.count_nonzero(~np.isnan(self._data.batch.values))
+        if self.n_parameters > n_values and not self.priors:
             notes.append(
                 f"The model has {self.n_parameters} free parameters, but the data have only {n_values} "
                 "values. Fewer states, smoothing or priors would make it less arbitrary."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -14,7 +14,7 @@ from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Seed, whole_number
 from markovia.data.sequences import Data
 from markovia.engine import inference
-from markovia.errors import DataError, ModelError
+from markovia.errors import DataError, MarkoviaError, ModelError
 from markovia.learn.fitting import solve
 from markovia.learn.options import Options, Task, TooManyStatesError
 from markovia.learn.progress import progress_bar
@@ -69,7 +69,11 @@ def select(
             "such as mk.MarkovChain.left_to_right"
         )
     folds = whole_number("folds", folds, 2)
+    for name in ("tie", "forbid"):  # every size reads these, which would use up an iterator
+        if isinstance(options.get(name), Iterator):
+            options[name] = list(options[name])
     fits, held_out, notes = {}, {}, []
+    refusals: list[MarkoviaError] = []
     with progress_bar(progress) as on_step:
 
         def fitted(task: Task) -> Fit:
@@ -86,6 +90,11 @@ def select(
                     raise
                 notes.append(f"No more than {max(fits)} states were tried: {error}.")
                 break
+            except MarkoviaError as error:  # such as fewer states than labels
+                refusals.append(error)
+                notes.append(f"{n} state(s) could not be fitted: {error}.")
+    if not fits:
+        raise refusals[-1]
     return _ranked(fits, held_out, criterion, notes)
 
 

@@ -23,6 +23,14 @@ def problem_of(chain: MarkovChain, emissions: Emissions) -> Problem:
     return Problem(chain.start, chain.transitions, chain.end, chain.forgets, emissions.scorer)
 
 
+def match_score_columns(observations: Observations, chain: MarkovChain, emissions: Emissions) -> None:
+    """Log-scores have a column for each state. Columns that bear the states' names are matched by them."""
+    given, names = observations.columns, chain.state_names
+    if emissions.kind == "log_scores" and given is not None and set(given) == set(names):
+        observations.values = observations.values[:, [given.index(name) for name in names]]
+        observations.columns = names
+
+
 class Dataset:
     """Observations ready for any model whose emissions encode them as `emissions` does."""
 

@@ -18,7 +18,7 @@ from markovia.engine.job import Request
 from markovia.engine.problem import Problem
 from markovia.errors import ModelError
 from markovia.models import paths, tables
-from markovia.models.dataset import Dataset, problem_of
+from markovia.models.dataset import Dataset, match_score_columns, problem_of
 from markovia.models.results import Path, Paths, Sample
 from markovia.models.segments import grouping_of
 
@@ -312,9 +312,12 @@ class HMM(Storable):
         return problem_of(self.chain, self.emissions)
 
     def _read(self, x: Data, lengths: Any, by: Any, known_states: Any = None) -> Dataset:
+        if isinstance(known_states, str) and known_states in getattr(x, "columns", ()):
+            x, known_states = x.drop(columns=known_states), x[known_states]
         return self._encode(observe(x, lengths, by, self.columns), known_states)
 
     def _encode(self, observations: Observations, known_states: Any) -> Dataset:
+        match_score_columns(observations, self.chain, self.emissions)
         if known_states is None:
             return Dataset(observations, self.emissions)
         known = self.chain.known_in(observations.aligned("known_states", known_states))
