@@ -9,6 +9,10 @@ class ModelError(MarkoviaError):
     """Parameters, options or a model file that do not describe a model."""
 
 
+class MissingExtraError(MarkoviaError, ImportError):
+    """A feature whose optional dependencies are not installed."""
+
+
 class DataError(MarkoviaError):
     """Observations that cannot be used.
 

@@ -1,0 +1,1 @@
+"""Finished tools for the classic applications, each built from the library's public parts."""
