@@ -6,6 +6,9 @@ Its two kernels work in lanes, on `x[step][feature]`, and are told whether any v
     collect(table, x, steps, missing, weights, sums, scratch)  adds statistics, given weights[step][state]
 
 `table` has the sizes at N_STATES and N_FEATURES, and the family's own numbers from PARAMETERS on.
+
+An encoded row holds the observed columns, then any context that the family conditions on: lags and inputs.
+So rows can be scored in any order, and no kernel looks at a neighbour.
 """
 
 import numbers
@@ -33,6 +36,7 @@ LARGEST = 1e150  # leaves room to square a value
 NO_WEIGHT = 1e-250  # a state with less keeps its parameters
 
 Labels = NDArray[np.int64]
+Lengths = NDArray[np.int64]
 
 USER_FAMILIES: dict[str, Any] = {}  # the subclasses of `Custom` that this process has defined, by kind
 
@@ -44,6 +48,9 @@ class Support(NamedTuple):
     highest: float
     whole: bool
     refusal: str  # formatted with the value
+
+
+_CONTEXT = Support(-np.inf, np.inf, False, "")  # checked as the row is put together
 
 
 class Program(NamedTuple):
@@ -71,11 +78,12 @@ class Emissions(Storable):
     """A distribution over observations for each state."""
 
     n_states: int
-    n_features: int
+    n_features: int  # observed columns
+    memory: int = 0  # earlier states that a score depends on; see `switching_mean`
 
     @abstractmethod
     def supports(self) -> list[Support]:
-        """One for each column."""
+        """One for each observed column."""
 
     @abstractmethod
     def program(self, collecting: bool) -> Program: ...
@@ -137,6 +145,65 @@ class Emissions(Storable):
         """Encoded values with each gap filled by its expectation."""
         return np.where(np.isnan(values), state_probs @ self.mean(), values)
 
+    @cached_property
+    def width(self) -> int:
+        """The columns of an encoded row: those observed, then the context."""
+        return self.n_features + sum(member.width - member.n_features for member in self.members())
+
+    @cached_property
+    def n_lags(self) -> int:
+        return max((member.n_lags for member in self.members()), default=0)
+
+    @cached_property
+    def reads_inputs(self) -> bool:
+        return any(member.reads_inputs for member in self.members())
+
+    @property
+    def input_names(self) -> tuple[Hashable, ...]:
+        """The columns of the inputs that are asked for by name."""
+        return tuple(dict.fromkeys(name for member in self.members() for name in member.input_names))
+
+    @property
+    def conditional(self) -> bool:
+        """Whether an observation depends on more than the state."""
+        return self.width > self.n_features
+
+    @property
+    def overshoots(self) -> bool:
+        """Whether `maximise` is one Newton step, which the caller must shorten if the likelihood falls."""
+        return any(member.overshoots for member in self.members())
+
+    def with_context(
+        self, values: NDArray[Any], lengths: Lengths | None, inputs: Observations | None
+    ) -> NDArray[Any]:
+        """Whole rows, from the observed columns of sequences that are already encoded."""
+        return values
+
+    def scored(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        """Whether each encoded row adds to the likelihood: it has a value, and all its lags."""
+        present = values[:, 0] == values[:, 0]
+        if self.n_features > 1 and not present.all():
+            present[~present] = ~np.isnan(values[~present, : self.n_features]).all(axis=1)
+        return present
+
+    def past(self, observations: Observations) -> Array:
+        """(S, n_lags, D): each sequence's last rows, encoded. NaN stands before its first."""
+        lengths = observations.sequence_lengths()
+        back = np.arange(-self.n_lags, 0)
+        rows = self.encode(observations)[np.maximum(np.cumsum(lengths)[:, None] + back, 0), : self.n_features]
+        return np.where((lengths[:, None] + back < 0)[:, :, None], np.nan, rows)
+
+    def simulate(
+        self,
+        states: Labels,
+        lengths: Lengths,
+        rng: np.random.Generator,
+        inputs: Observations | None = None,
+        past: Array | None = None,
+    ) -> NDArray[Any]:
+        """(T, D) observations for sequences of states. Each goes on from its `past`, or starts afresh."""
+        return self.sample(states, rng)
+
     def decode(self, values: NDArray[Any]) -> NDArray[Any]:
         """Encoded values, with the columns last, as the user writes them."""
         return values
@@ -194,6 +261,7 @@ class Emissions(Storable):
         """Refuse the first encoded value that is outside the support."""
         supports = self.supports()
         lowest, highest, whole = np.array([support[:3] for support in supports]).T
+        values = values[:, : self.n_features]
         outside = (values < lowest) | (values > highest)
         if values.dtype.kind == "f" and whole.any():
             outside |= (whole > 0) & (np.floor(values) < values)
@@ -224,13 +292,14 @@ class Emissions(Storable):
         header = [
             program.score.address,
             program.collect.address if collecting else 0,
-            self.n_states,
-            self.n_features,
+            self.n_states ** (self.memory + 1),
+            self.width,
         ]
+        supports = self.supports() + [_CONTEXT] * (self.width - self.n_features)
         return Scorer(
             np.concatenate([header, *program.parameters], axis=None, dtype=np.float64),
-            np.array([limit for s in self.supports() for limit in (s.lowest, s.highest, 1.0 - s.whole)]),
-            self.n_features,
+            np.array([limit for s in supports for limit in (s.lowest, s.highest, 1.0 - s.whole)]),
+            self.width,
             program.n_statistics,
             program.scratch_per_step,
             program.scratch,
