@@ -95,7 +95,7 @@ class Sticky(Dirichlet):
 
     def pseudo_counts(self, shape: tuple[int, ...]) -> Array:
         if len(shape) != 2:
-            raise ModelError("a Sticky prior is for transitions")
+            raise ModelError("a Sticky prior is for transitions that are a dense matrix")
         concentration, stickiness = self.over(shape)
         return concentration - 1 + stickiness * np.eye(*shape)
 
@@ -204,6 +204,9 @@ class Parameter(NamedTuple):
     shared: tuple[int, ...] = ()  # axes along which the values are constrained to be equal
     prior: type[Prior] | None = None  # the kind that its M-step takes
     highest: float = math.inf  # beyond which a fit does not raise it
+    # A sparse table lists its entries along one axis: each one's states, and its distribution's number.
+    places: NDArray[np.int64] | None = None
+    rows: NDArray[np.int64] | None = None
 
     @property
     def copies(self) -> int:
@@ -223,7 +226,8 @@ class Parameter(NamedTuple):
         """The number of free parameters."""
         free = ~self.held(frozen)
         if self.domain == "simplex":
-            return int(np.maximum(free.sum(axis=-1) - 1, 0).sum()) // self.copies
+            sizes = free.sum(axis=-1) if self.rows is None else np.bincount(self.rows, free)
+            return int(np.maximum(sizes - 1, 0).sum()) // self.copies
         return int((np.tril(free) if self.domain == "covariance" else free).sum()) // self.copies
 
 
@@ -278,19 +282,29 @@ def under(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def best_rows(
-    counts: Array, current: Array, frozen: Mask | None = None, prior: Dirichlet | None = None
+    counts: Array,
+    current: Array,
+    frozen: Mask | None = None,
+    prior: Dirichlet | None = None,
+    rows: NDArray[np.int64] | None = None,
 ) -> Array:
-    """The most probable distributions along the last axis. Zeros stay, as does a row without counts.
+    """The most probable distributions along the last axis, or within each of a sparse table's `rows`.
 
-    The entries that are not frozen share what the frozen ones leave.
+    Zeros stay, as does a row without counts. The entries that are not frozen share what the frozen ones leave.
     """
     if prior is not None:
         counts = counts + prior.pseudo_counts(counts.shape) * (current > 0)
-    if frozen is None:
+    if frozen is None and rows is None:
         return normalised(counts, current)
-    counts, room = np.where(frozen, 0.0, counts), np.where(frozen, 0.0, current).sum(axis=-1, keepdims=True)
-    idle = frozen | (counts.sum(axis=-1, keepdims=True) <= 0)
-    return np.where(idle, current, room * normalised(counts, current))
+
+    def totals(values: Array) -> Array:
+        return values.sum(axis=-1, keepdims=True) if rows is None else np.bincount(rows, values)[rows]
+
+    if frozen is None:
+        return np.divide(counts, total := totals(counts), out=current.copy(), where=total > 0)
+    counts, room = np.where(frozen, 0.0, counts), totals(np.where(frozen, 0.0, current))
+    shares = np.divide(counts, total := totals(counts), out=np.zeros(counts.shape), where=total > 0)
+    return np.where(frozen | (total <= 0), current, room * shares)
 
 
 def row_slopes(counts: Array, current: Array) -> Array:

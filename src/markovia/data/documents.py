@@ -21,16 +21,24 @@ class Storable(Immutable):
     kind: str
 
 
+def render_document(model: Storable) -> str:
+    return _render({"format_version": FORMAT_VERSION, "kind": model.kind, **model.arguments()}, "") + "\n"
+
+
 def write_document(path: str | os.PathLike[str], model: Storable) -> None:
-    text = _render({"format_version": FORMAT_VERSION, "kind": model.kind, **model.arguments()}, "")
+    text = render_document(model)
     with replacing(path) as draft:
-        draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The file's fields, less its version."""
+    return parse_document(Path(path).read_bytes())
+
+
+def parse_document(text: str | bytes) -> dict[str, Any]:
+    """A file's fields, less its version."""
     try:
-        document = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=_without_repeats)
     except ModelError:
         raise
     except (ValueError, RecursionError) as error:

@@ -50,7 +50,7 @@ class Sequences:
 class Observations:
     """Sequences joined end to end, and what it takes to hand results back in the user's form."""
 
-    __slots__ = ("columns", "ids", "index", "lengths", "order", "values")
+    __slots__ = ("columns", "ids", "index", "inputs", "lengths", "order", "values")
 
     def __init__(self, values: NDArray[Any], columns: Columns = None, index: Any = None) -> None:
         self.values = values  # (T, D), of any type
@@ -59,6 +59,14 @@ class Observations:
         self.lengths: NDArray[np.int64] | None = None  # None for one sequence
         self.order: NDArray[np.intp] | None = None  # each row's input row, where `by` regrouped them
         self.ids: Any = None
+        self.inputs: Observations | None = None  # as given, with their rows in the order of `values`
+
+    def take(self, rows: NDArray[np.intp]) -> "Observations":
+        """Some rows, as one sequence. Errors still name the user's rows."""
+        part = Observations(self.values[rows], self.columns)
+        part.order = rows if self.order is None else self.order[rows]
+        part.inputs = None if self.inputs is None else self.inputs.take(rows)
+        return part
 
     def sequence_lengths(self) -> NDArray[np.int64]:
         return np.array([len(self.values)]) if self.lengths is None else self.lengths
@@ -100,16 +108,16 @@ class Observations:
         if theirs.is_unique and theirs.isin(ours).all():
             raise DataError(f"{name} has the data's index in another order; align it with .reindex")
 
-    def aligned(self, name: str, per_row: Data) -> "Observations":
-        """Another argument with one value for each input row, put in the order of `values`."""
+    def aligned(self, name: str, per_row: Data, wide: bool = False) -> "Observations":
+        """Another argument with a value (or if `wide`, several) for each input row, put in the order of `values`."""
         other = observe(per_row)
-        if other.values.shape != (len(self.values), 1):
-            shape = other.values.shape
+        shape = other.values.shape
+        if shape != (len(self.values), shape[1] if wide else 1):
             raise DataError(
                 f"{name} needs one value for each of {len(self.values)} rows, but has shape {shape}"
             )
         self.require_same_order(name, other)
-        other.columns, other.order = (name,), self.order
+        other.columns, other.order = (name,) if shape[1] == 1 else other.columns, self.order
         if self.order is not None:
             other.values = other.values[self.order]
         return other

@@ -4,33 +4,50 @@ import inspect
 import os
 from collections import ChainMap
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from markovia.chains.markov import MarkovChain
-from markovia.data.documents import read_document
+from markovia.chains.registry import CHAINS
+from markovia.data.documents import parse_document
+from markovia.data.registry import Registry
 from markovia.emissions.base import USER_FAMILIES
 from markovia.emissions.registry import FAMILIES
 from markovia.errors import ModelError
 from markovia.models.hmm import HMM
 
-_MODELS: dict[str, Any] = {model.kind: model for model in (HMM, MarkovChain)}
+_WHOLE_MODELS = Registry(
+    {
+        "hmm": "models.hmm:HMM",
+    }
+)
+_MODELS = ChainMap(_WHOLE_MODELS, CHAINS)  # type: ignore[arg-type]
 _EMISSIONS = ChainMap(USER_FAMILIES, FAMILIES)  # type: ignore[arg-type]
-_PARTS: dict[str, Mapping[str, Any]] = {  # the fields that hold objects
-    "chain": {MarkovChain.kind: MarkovChain},
+_PARTS: dict[str, Mapping[str, Any]] = {  # the fields that hold an object
+    "chain": CHAINS,
     "emissions": _EMISSIONS,
     "components": _EMISSIONS,
+    "model": _WHOLE_MODELS,
+}
+_LISTS: dict[str, Mapping[str, Any]] = {  # and those that hold a list of them
+    "chains": CHAINS,
     "parts": _EMISSIONS,
+    "models": _WHOLE_MODELS,
 }
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read the `HMM` or `MarkovChain` that `save`, or a person, wrote."""
+    """Read the model or chain that `save`, or a person, wrote."""
+    return loads(Path(path).read_bytes(), os.fspath(path))
+
+
+def loads(text: str | bytes, source: str = "the text") -> Any:
+    """Read the text of a model file. Errors begin with `source`."""
     try:
-        return _build("the model", read_document(path), _MODELS)
+        return _build("the model", parse_document(text), _MODELS)
     except ModelError as error:
-        raise ModelError(f"{os.fspath(path)}: {error}") from None
+        raise ModelError(f"{source}: {error}") from None
     except RecursionError:
-        raise ModelError(f"{os.fspath(path)}: the emissions are nested too deeply") from None
+        raise ModelError(f"{source}: the emissions are nested too deeply") from None
 
 
 def hmm_in(fields: Any) -> HMM:
@@ -59,6 +76,8 @@ def _build(name: str, fields: Any, kinds: Mapping[str, Any]) -> Any:
 
 
 def _argument(field: str, value: Any) -> Any:
-    if field == "parts" and isinstance(value, list):
-        return [_build(f"parts[{k}]", part, _PARTS[field]) for k, part in enumerate(value)]
+    if field in _LISTS:
+        if not isinstance(value, list):
+            raise ModelError(f"{field} must be a list")
+        return [_build(f"{field}[{k}]", part, _LISTS[field]) for k, part in enumerate(value)]
     return _build(field, value, _PARTS[field]) if field in _PARTS else value

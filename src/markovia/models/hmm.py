@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovia.chains.markov import MarkovChain
-from markovia.data.documents import Storable, write_document
+from markovia.data.documents import Storable, render_document, write_document
 from markovia.data.parameters import Array, Seed, distinct, generator
 from markovia.data.sequences import Columns, Data, Observations, observe
 from markovia.emissions.base import Emissions
@@ -117,6 +117,10 @@ class HMM(Storable):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that `load` reads back exactly. A failure leaves an existing file as it was."""
         write_document(path, self)
+
+    def dumps(self) -> str:
+        """The text that `save` writes, which `loads` reads back."""
+        return render_document(self)
 
     def log_likelihood(
         self, x: Data, *, lengths: Any = None, by: Any = None, known_states: Any = None

@@ -1,0 +1,9 @@
+"""Every kind of chain, by the name that model files and `fit` know it by."""
+
+from markovia.data.registry import Registry
+
+CHAINS = Registry(
+    {
+        "markov_chain": "chains.markov:MarkovChain",
+    }
+)

@@ -1,0 +1,22 @@
+"""Classes by the kind that model files and options know them by."""
+
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Any
+
+
+class Registry(Mapping[str, Any]):
+    """Maps kinds to "module:Class" within Markovia, and imports a class when it is asked for."""
+
+    def __init__(self, homes: Mapping[str, str]) -> None:
+        self._homes = homes
+
+    def __getitem__(self, kind: str) -> Any:
+        module, name = self._homes[kind].split(":")
+        return getattr(import_module(f"markovia.{module}"), name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._homes)
+
+    def __len__(self) -> int:
+        return len(self._homes)
