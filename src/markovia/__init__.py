@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from markovia.learn.summary import Summary as Summary
     from markovia.models.checks import DwellCheck as DwellCheck
     from markovia.models.files import load as load
+    from markovia.models.files import loads as loads
     from markovia.models.forecast import Forecast as Forecast
     from markovia.models.hmm import HMM as HMM
     from markovia.models.matching import StateMatch as StateMatch
@@ -90,6 +91,7 @@ _HOMES = {
     "ZeroInflated": "emissions.zero_inflated",
     "fit": "learn.fitting",
     "load": "models.files",
+    "loads": "models.files",
     "match_states": "models.matching",
     "select": "learn.selection",
 }
