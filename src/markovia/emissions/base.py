@@ -72,6 +72,7 @@ class Table(NamedTuple):
     title: str
     headers: list[str]
     values: Array
+    rows: Sequence[str] | None = None  # their names, if they are not the states
 
 
 class Emissions(Storable):
@@ -145,6 +146,10 @@ class Emissions(Storable):
         """Encoded values with each gap filled by its expectation."""
         return np.where(np.isnan(values), state_probs @ self.mean(), values)
 
+    def mean_at(self, values: NDArray[Any], states: Labels) -> Array:
+        """(T, D): what each row's state is expected to emit, given the row's context."""
+        return self.mean()[states]
+
     @cached_property
     def width(self) -> int:
         """The columns of an encoded row: those observed, then the context."""
@@ -153,6 +158,9 @@ class Emissions(Storable):
     @cached_property
     def n_lags(self) -> int:
         return max((member.n_lags for member in self.members()), default=0)
+
+    def lags_by_column(self) -> list[int]:
+        return [self.n_lags] * self.n_features
 
     @cached_property
     def reads_inputs(self) -> bool:
@@ -343,6 +351,10 @@ def _is_number(value: object) -> bool:
 def require_emissions(name: str, given: object) -> Emissions:
     if not isinstance(given, Emissions):
         raise ModelError(f"{name} must be emissions, such as mk.Gaussian(...), not {type(given).__name__}")
+    if given.memory:
+        raise ModelError(
+            f"{name} cannot be a {type(given).__name__}, which needs earlier states; Autoregressive can"
+        )
     return given
 
 

@@ -9,12 +9,14 @@ from markovia.data.parameters import Array
 from markovia.emissions.base import Support
 from markovia.emissions.binomial import Successes
 
+YES_OR_NO = Support(0.0, 1.0, True, "{} is neither 0 nor 1")
+
 
 class Bernoulli(Successes):
     """`probs[i, d]` is the chance that column d is 1, or True, in state i."""
 
     kind = "bernoulli"
-    _SUPPORT = Support(0.0, 1.0, True, "{} is neither 0 nor 1")
+    _SUPPORT = YES_OR_NO
 
     def __init__(self, probs: ArrayLike) -> None:
         self._take(probs)

@@ -14,8 +14,8 @@ from markovia.data.encoding import Alphabet, as_numbers, symbols_in
 from markovia.data.parameters import Array, distinct, distributions, whole_number
 from markovia.data.sequences import Observations
 from markovia.emissions.base import Emissions, Family, Program, Support, Table, choose, logs, unpack
-from markovia.engine.compiler import Kernel
-from markovia.engine.lanes import LANES, minimum
+from markovia.engine.compiler import Kernel, inline
+from markovia.engine.lanes import LANES, Vector, minimum
 from markovia.engine.memory import Floats, Rows, as_floats, gather
 from markovia.errors import DataError, ModelError
 from markovia.priors import Dirichlet, Parameter, Rules, best_rows, row_slopes
@@ -24,11 +24,17 @@ UNKNOWN = "<unknown>"
 
 
 # Parameters: the number of symbols K, then log-probabilities [symbol][state]. A missing value is symbol K.
+@inline
+def _symbol(x: Rows, t: int, width: int, n_symbols: float) -> Vector:
+    """A second column is the offset of a context's symbols; see `markov_symbols`."""
+    return minimum(x[t] if width == 1 else x[2 * t] + x[2 * t + 1], n_symbols)
+
+
 def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch: Rows) -> None:
-    n_states, _, parameters = unpack(table)
+    n_states, width, parameters = unpack(table)
     n_symbols = parameters[0]
     for t in range(steps):
-        offsets = minimum(x[t], n_symbols) * n_states
+        offsets = _symbol(x, t, width, n_symbols) * n_states
         for state in range(n_states):
             out[t * n_states + state] = gather(parameters + (1 + state), offsets)
 
@@ -36,9 +42,9 @@ def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch:
 def _collect(
     table: Floats, x: Rows, steps: int, missing: int, weights: Rows, sums: Floats, scratch: Rows
 ) -> None:
-    n_states, _, parameters = unpack(table)
+    n_states, width, parameters = unpack(table)
     for t in range(steps):
-        scratch[0] = minimum(x[t], parameters[0]) * n_states
+        scratch[0] = _symbol(x, t, width, parameters[0]) * n_states
         offsets, cells = as_floats(scratch), as_floats(weights + t * n_states)
         for state in range(n_states):
             for lane in range(LANES):
@@ -46,6 +52,12 @@ def _collect(
 
 
 _KERNELS = Kernel(_score), Kernel(_collect)
+
+
+def program(probs: Array) -> Program:
+    n, n_symbols = probs.shape
+    parameters = [np.array(n_symbols), logs(probs).T, np.zeros(n)]
+    return Program(*_KERNELS, parameters, (n_symbols + 1) * n, cycles=8 * n, scratch=1)
 
 
 class Categorical(Emissions):
@@ -113,9 +125,7 @@ class Categorical(Emissions):
         return [Support(0.0, last, True, f"unknown symbol {{}}; the model has the integers 0 to {last}")]
 
     def program(self, collecting: bool) -> Program:
-        n, n_symbols = self.probs.shape
-        parameters = [np.array(n_symbols), logs(self.probs).T, np.zeros(n)]
-        return Program(*_KERNELS, parameters, (n_symbols + 1) * n, cycles=8 * n, scratch=1)
+        return program(self.probs)
 
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
         return self._alphabet.decode(choose(self.probs, states, rng))[:, None]

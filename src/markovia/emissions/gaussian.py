@@ -68,7 +68,7 @@ class Gaussian(Emissions):
     means: Array
     variances: Array
     form: Form
-    _spread: Array  # the variances or the covariances, whichever were given
+    spread: Array  # the variances or the covariances, whichever were given
     _centres: Array  # about which moments are summed
 
     def __init__(
@@ -84,7 +84,7 @@ class Gaussian(Emissions):
 
     def _set_values(self, means: Array, spread: Array, form: Form) -> None:
         self._set(n_states=len(means), n_features=means.shape[1], form=form, means=means, _centres=means)
-        self._set(_spread=spread, variances=spread if spread.ndim == 2 else spreads.diagonals(spread))
+        self._set(spread=spread, variances=spread if spread.ndim == 2 else spreads.diagonals(spread))
 
     @staticmethod
     def family(*, form: Form = "diagonal") -> "GaussianFamily":
@@ -93,52 +93,52 @@ class Gaussian(Emissions):
 
     @property
     def _is_full(self) -> bool:
-        return self._spread.ndim == 3
+        return self.spread.ndim == 3
 
     @cached_property
     def covariances(self) -> Array:
-        matrices = self._spread if self._is_full else self.variances[:, :, None] * np.eye(self.n_features)
+        matrices = self.spread if self._is_full else self.variances[:, :, None] * np.eye(self.n_features)
         matrices.setflags(write=False)
         return matrices
 
     @property
-    def _spread_name(self) -> str:
+    def spread_name(self) -> str:
         return "covariances" if self._is_full else "variances"
 
     def arguments(self) -> dict[str, Any]:
-        return {"form": self.form, "means": self.means, self._spread_name: self._spread}
+        return {"form": self.form, "means": self.means, self.spread_name: self.spread}
 
     def _with(self, means: Array, spread: Array) -> Self:
-        return self.replace(means=means, **{self._spread_name: spread})
+        return self.replace(means=means, **{self.spread_name: spread})
 
     @property
-    def _spread_parameter(self) -> Parameter:
+    def spread_parameter(self) -> Parameter:
         shared = {"tied": (0,), "spherical": (1,)}.get(self.form, ())
         if self._is_full:
-            return Parameter(self._spread, "covariance", shared, InverseWishart)
-        return Parameter(self._spread, "positive", shared, InverseGamma)
+            return Parameter(self.spread, "covariance", shared, InverseWishart)
+        return Parameter(self.spread, "positive", shared, InverseGamma)
 
     def parameters(self) -> dict[str, Parameter]:
         means = Parameter(self.means, "real", prior=Normal)
-        return {"means": means, self._spread_name: self._spread_parameter}
+        return {"means": means, self.spread_name: self.spread_parameter}
 
     def supports(self) -> list[Support]:
         return [REALS] * self.n_features
 
     def program(self, collecting: bool) -> Program:
         return (gaussian_full if self._is_full else gaussian_diagonal).program(
-            self.means, self._spread, self._centres
+            self.means, self.spread, self._centres
         )
 
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((len(states), self.n_features))
         if self._is_full:
-            factors = np.linalg.cholesky(spreads.correlations_of(self._spread))
+            factors = np.linalg.cholesky(spreads.correlations_of(self.spread))
             for state, rows in rows_by_state(states):
                 noise[rows] = noise[rows] @ factors[state].T
         return self.means[states] + noise * np.sqrt(self.variances)[states]
 
-    def _moments(self, sums: Array) -> Moments:
+    def moments(self, sums: Array) -> Moments:
         if self._is_full:
             weights, first, second = gaussian_full.moments(sums, self.n_states, self.n_features)
         else:
@@ -148,7 +148,7 @@ class Gaussian(Emissions):
         return Moments(weights, shifts, second - explained)
 
     def recentred(self, sums: Array) -> Self | None:
-        weights, shifts, scatter = self._moments(sums)
+        weights, shifts, scatter = self.moments(sums)
         if not (weights * shifts**2 > 1e5 * (spreads.diagonals(scatter) if self._is_full else scatter)).any():
             return None
         twin = self.replace()
@@ -156,29 +156,31 @@ class Gaussian(Emissions):
         return twin
 
     def maximise(self, sums: Array, rules: Rules) -> Self:
-        weights, shifts, scatter = moments = self._moments(sums)
+        weights, shifts, scatter = moments = self.moments(sums)
         if "means" in rules.frozen or "means" in rules.priors:
             gaps = self._centres - self.means + shifts
-            steps = gaussian_estimates.mean_steps(moments, gaps, self.means, self._spread, rules)
+            steps = gaussian_estimates.mean_steps(moments, gaps, self.means, self.spread, rules)
             means, (weights, scatter) = self.means + steps, moments.about(gaps - steps)
         else:
             means, weights = self._centres + shifts, weights[:, :, None] if self._is_full else weights
         spread = gaussian_estimates.best_spread(
-            weights, scatter, self._spread_name, self._spread_parameter, rules
+            weights, scatter, self.spread_name, self.spread_parameter, rules
         )
+        return self.fitted(means, spread, rules)
+
+    def fitted(self, means: Array, spread: Array, rules: Rules) -> Self:
+        """With an M-step's values. Floored variances are valid, and checking takes longer than the rest."""
         if self._is_full or rules.floors is None:
             return self._with(means, spread)
-        fitted = type(self).__new__(
-            type(self)
-        )  # valid as it is, and checking would take longer than the rest
+        fitted = type(self).__new__(type(self))
         fitted._set_values(means, spread, self.form)
         return fitted
 
     def slopes(self, sums: Array) -> dict[str, Array]:
-        moments = self._moments(sums)
+        moments = self.moments(sums)
         gaps = self._centres - self.means + moments.shifts
-        in_means, in_spread = gaussian_estimates.slopes(moments, gaps, self._spread)
-        return {"means": in_means, self._spread_name: in_spread}
+        in_means, in_spread = gaussian_estimates.slopes(moments, gaps, self.spread)
+        return {"means": in_means, self.spread_name: in_spread}
 
     def mean(self) -> Array:
         return self.means
@@ -197,7 +199,7 @@ class Gaussian(Emissions):
         patterns, kinds = np.unique(gaps[partial], axis=0, return_inverse=True)
         for kind, members in rows_by_state(kinds.ravel()):  # regress each pattern's gaps on what it has
             rows, absent, seen = partial[members], patterns[kind], ~patterns[kind]
-            gains = self._spread[:, absent][:, :, seen] @ spreads.inverses(self._spread[:, seen][:, :, seen])
+            gains = self.spread[:, absent][:, :, seen] @ spreads.inverses(self.spread[:, seen][:, :, seen])
             surprises = (values[rows][:, None, seen] - self.means[:, seen]) * state_probs[rows, :, None]
             filled[np.ix_(rows, absent)] += np.einsum("ias,tis->ta", gains, surprises)
         return filled
@@ -209,7 +211,7 @@ class Gaussian(Emissions):
     def collapsed(self, floors: Array) -> NDArray[np.int64]:
         counts = (self.variances <= floors * 1.001).sum(axis=1)
         if self._is_full:
-            eigenvalues = np.linalg.eigvalsh(spreads.correlations_of(self._spread))
+            eigenvalues = np.linalg.eigvalsh(spreads.correlations_of(self.spread))
             counts += (eigenvalues <= spreads.SMALLEST_EIGENVALUE * 1.1).sum(axis=1)
         return counts
 
@@ -217,7 +219,7 @@ class Gaussian(Emissions):
         return np.column_stack([self.means, self.variances])
 
     def reordered(self, order: NDArray[np.intp]) -> Self:
-        return self._with(self.means[order], self._spread[order])
+        return self._with(self.means[order], self.spread[order])
 
     def tables(self, columns: Sequence[Hashable] | None = None) -> list[Table]:
         names = headers(columns, self.n_features)
@@ -228,7 +230,7 @@ class Gaussian(Emissions):
         if self._is_full and self.n_features > 1:
             i, j = np.triu_indices(self.n_features, 1)
             pairs = [f"{names[a]}, {names[b]}" for a, b in zip(i, j, strict=True)]
-            tables.append(Table("Correlations", pairs, spreads.correlations_of(self._spread)[:, i, j]))
+            tables.append(Table("Correlations", pairs, spreads.correlations_of(self.spread)[:, i, j]))
         return tables
 
 

@@ -29,20 +29,20 @@ def _has_gaps(values: Rows, n: int) -> bool:
 
 
 @subroutine
-def _condition(row: Floats, n: int, values: Rows, mean: Rows, spread: Rows) -> Vector:
+def condition(means: Floats, covariances: Floats, n: int, values: Rows, mean: Rows, spread: Rows) -> Vector:
     """Condition on each observed column in turn, and return their log-density.
 
     This leaves the expected deviation from the state's mean, and the covariance of what is missing (lower
     triangle). Each lane may have its own gaps. `spread` has n more vectors to work in.
     """
-    covariances, column, score = row + (1 + 2 * n + n * n), spread + n * n, splat(0.0)
+    column, score = spread + n * n, splat(0.0)
     for i in range(n):
         mean[i] = splat(0.0)
         for j in range(i + 1):
             spread[i * n + j] = splat(covariances[i * n + j])
     for d in range(n):
         absent, variance = is_nan(values[d]), maximum(spread[d * n + d], covariances[d * n + d] * 1e-16)
-        surprise = where(absent, 0.0, values[d] - row[1 + d] - mean[d])
+        surprise = where(absent, 0.0, values[d] - means[d] - mean[d])
         precision = where(absent, 0.0, 1.0 / variance)
         score -= where(absent, 0.0, (surprise * precision * surprise + log(variance)) * 0.5 + HALF_LOG_2PI)
         for i in range(n):
@@ -53,6 +53,11 @@ def _condition(row: Floats, n: int, values: Rows, mean: Rows, spread: Rows) -> V
             for j in range(i + 1):
                 spread[i * n + j] -= gain * column[j]
     return score
+
+
+@inline
+def _condition(row: Floats, n: int, values: Rows, mean: Rows, spread: Rows) -> Vector:
+    return condition(row + 1, row + (1 + 2 * n + n * n), n, values, mean, spread)
 
 
 @inline
@@ -139,13 +144,18 @@ def _collect(
 _KERNELS = Kernel(_score), Kernel(_collect)
 
 
-def program(means: Array, covariances: Array, centres: Array) -> Program:
-    n_states, n = means.shape
+def whitening(covariances: Array) -> tuple[Array, Array]:
+    """Each state's log normaliser, and its inverse Cholesky factor over sqrt 2."""
+    n = covariances.shape[-1]
     # Factoring the correlations keeps columns of very different units from spoiling the inverse.
     spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
     factors = np.linalg.cholesky(covariances / spreads[:, :, None] / spreads[:, None, :])
     constants = -np.log(np.diagonal(factors, axis1=1, axis2=2) * spreads).sum(axis=1) - n * HALF_LOG_2PI
-    inverses = np.linalg.inv(factors) / spreads[:, None, :] * 0.5**0.5
+    return constants, np.linalg.inv(factors) / spreads[:, None, :] * 0.5**0.5
+
+
+def program(means: Array, covariances: Array, centres: Array) -> Program:
+    (n_states, n), (constants, inverses) = means.shape, whitening(covariances)
     rows = np.column_stack(
         [constants, means, centres, inverses.reshape(n_states, -1), covariances.reshape(n_states, -1)]
     )

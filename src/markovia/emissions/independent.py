@@ -5,7 +5,7 @@ import itertools
 import numbers
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from markovia.emissions.base import (
     Emissions,
     Family,
     Labels,
+    Lengths,
     Program,
     Support,
     Table,
@@ -117,6 +118,23 @@ class Independent(Emissions):
     def _each(self, values: NDArray[Any]) -> Iterator[tuple[Emissions, NDArray[Any]]]:
         return ((part, values[..., d]) for part, d in zip(self.parts, self._positions, strict=True))
 
+    @cached_property
+    def _row_positions(self) -> Positions:
+        """Each part's columns of an encoded row. Their contexts follow the observed columns, in turn."""
+        later = itertools.count(self.n_features)
+        pairs = zip(self.parts, self._positions, strict=True)
+        return [[*own, *itertools.islice(later, part.width - part.n_features)] for part, own in pairs]
+
+    def _each_row(self, values: NDArray[Any]) -> Iterator[tuple[Emissions, NDArray[Any]]]:
+        return ((part, values[:, d]) for part, d in zip(self.parts, self._row_positions, strict=True))
+
+    def _joined_rows(self, by_part: Iterable[NDArray[Any]]) -> Array:
+        arrays = list(by_part)
+        rows = np.empty((len(arrays[0]), self.width))
+        for array, columns in zip(arrays, self._row_positions, strict=True):
+            rows[:, columns] = array
+        return rows
+
     def _listed(self, by_part: Iterable[Iterable[Any]]) -> list[Any]:
         """Entries for each part's columns, in the order of the data's."""
         entries = dict(zip(itertools.chain(*self._positions), itertools.chain(*by_part), strict=True))
@@ -143,20 +161,52 @@ class Independent(Emissions):
     def alphabets(self) -> list[Sequence[Hashable] | None]:
         return self._listed(part.alphabets() for part in self.parts)
 
+    def lags_by_column(self) -> list[int]:
+        return self._listed(part.lags_by_column() for part in self.parts)
+
     def encode(self, observations: Observations) -> NDArray[Any]:
         self._require_width(observations)
         pairs = zip(self.parts, self._positions, strict=True)
-        return self._joined(part.encode(_columns_of(observations, d)).astype(np.float64) for part, d in pairs)
+        return self._joined_rows(part.encode(_columns_of(observations, d)) for part, d in pairs)
+
+    def with_context(
+        self, values: NDArray[Any], lengths: Lengths | None, inputs: Observations | None
+    ) -> Array:
+        return self._joined_rows(part.with_context(own, lengths, inputs) for part, own in self._each(values))
+
+    def scored(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        if not self.conditional:
+            return super().scored(values)
+        return np.any([part.scored(own) for part, own in self._each_row(values)], axis=0)
 
     def decode(self, values: NDArray[Any]) -> NDArray[Any]:
         return self._joined(part.decode(own) for part, own in self._each(values))
 
     def program(self, collecting: bool) -> Program:
         scorers = [part.scorer(collecting) for part in self.parts]
-        return independent_kernels.program(scorers, self._positions, self.n_states)
+        return independent_kernels.program(scorers, self._row_positions, self.n_states)
 
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
         return self._joined(part.sample(states, rng) for part in self.parts)
+
+    def simulate(
+        self,
+        states: Labels,
+        lengths: Lengths,
+        rng: np.random.Generator,
+        inputs: Observations | None = None,
+        past: Array | None = None,
+    ) -> NDArray[Any]:
+        return self._joined(
+            part.simulate(
+                states,
+                lengths,
+                rng,
+                inputs,
+                None if past is None else past[:, self.n_lags - part.n_lags :, d],
+            )
+            for part, d in zip(self.parts, self._positions, strict=True)
+        )
 
     def parameters(self) -> dict[str, Parameter]:
         named = (prefixed(f"parts.{k}.", part.parameters()) for k, part in enumerate(self.parts))
@@ -184,7 +234,7 @@ class Independent(Emissions):
         )
 
     def floors(self, values: NDArray[Any]) -> list[Any]:
-        return [part.floors(own) for part, own in self._each(values)]
+        return [part.floors(own) for part, own in self._each_row(values)]
 
     def collapsed(self, floors: list[Any]) -> NDArray[np.int64]:
         return np.sum([part.collapsed(own) for part, own in zip(self.parts, floors, strict=True)], axis=0)
@@ -192,7 +242,7 @@ class Independent(Emissions):
     def coordinates(self, values: NDArray[Any], rng: np.random.Generator) -> Array:
         # Each start looks at some of the parts, so that one which clusters readily cannot decide them all.
         chosen = rng.permutation(len(self.parts)) <= rng.integers(len(self.parts))
-        pairs = itertools.compress(self._each(values), chosen)
+        pairs = itertools.compress(self._each_row(values), chosen)
         return np.hstack([part.coordinates(own, rng) for part, own in pairs])
 
     def guessed(self, labels: Labels, estimate: Estimate, divide: Divide) -> Self:
@@ -210,12 +260,15 @@ class Independent(Emissions):
     def mean(self) -> Array:
         return self._joined(part.mean() for part in self.parts)
 
+    def mean_at(self, values: NDArray[Any], states: Labels) -> Array:
+        return self._joined(part.mean_at(own, states) for part, own in self._each_row(values))
+
     def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
-        below, up_to = zip(*(part.cdf(own) for part, own in self._each(values)), strict=True)
+        below, up_to = zip(*(part.cdf(own) for part, own in self._each_row(values)), strict=True)
         return self._joined(below), self._joined(up_to)
 
     def impute(self, values: NDArray[Any], state_probs: Array) -> Array:
-        return self._joined(part.impute(own, state_probs) for part, own in self._each(values))
+        return self._joined(part.impute(own, state_probs) for part, own in self._each_row(values))
 
     def locations(self) -> Array:
         return np.hstack([part.locations() for part in self.parts])

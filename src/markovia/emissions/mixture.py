@@ -13,6 +13,7 @@ from markovia.emissions.base import (
     Emissions,
     Family,
     Labels,
+    Lengths,
     Program,
     Table,
     as_family,
@@ -111,13 +112,26 @@ class Mixture(Wrapper):
         )
 
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
-        return self.components.sample(states * self.weights.shape[1] + choose(self.weights, states, rng), rng)
+        return self.components.sample(self._drawn(states, rng), rng)
 
-    def _split(self, sums: Array) -> tuple[Array, Array]:
+    def simulate(
+        self,
+        states: Labels,
+        lengths: Lengths,
+        rng: np.random.Generator,
+        inputs: Observations | None = None,
+        past: Array | None = None,
+    ) -> NDArray[Any]:
+        return self.components.simulate(self._drawn(states, rng), lengths, rng, inputs, past)
+
+    def _drawn(self, states: Labels, rng: np.random.Generator) -> Labels:
+        return states * self.weights.shape[1] + choose(self.weights, states, rng)
+
+    def split(self, sums: Array) -> tuple[Array, Array]:
         return sums[: self.weights.size].reshape(self.weights.shape), sums[self.weights.size :]
 
     def maximise(self, sums: Array, rules: Rules) -> Self:
-        counts, inner = self._split(sums)
+        counts, inner = self.split(sums)
         weights = best_rows(
             counts, self.weights, rules.frozen.get("weights"), rules.prior("weights", Dirichlet)
         )
@@ -125,7 +139,7 @@ class Mixture(Wrapper):
         return self.of(weights, self.components.maximise(inner, Rules(rules.floors, frozen, priors)))
 
     def slopes(self, sums: Array) -> dict[str, Array]:
-        counts, inner = self._split(sums)
+        counts, inner = self.split(sums)
         slopes = {name: self._by_state(slope) for name, slope in self.components.slopes(inner).items()}
         return {"weights": row_slopes(counts, self.weights)} | prefixed(self._prefix, slopes)
 
@@ -137,12 +151,18 @@ class Mixture(Wrapper):
     def mean(self) -> Array:
         return self._averaged(self.components.mean())
 
+    def mean_at(self, values: NDArray[Any], states: Labels) -> Array:
+        size = self.weights.shape[1]
+        means = [self.components.mean_at(values, states * size + m) for m in range(size)]
+        return np.einsum("tm,mtd->td", self.weights[states], means)
+
     def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
         below, up_to = (np.minimum(self._averaged(side), 1.0) for side in self.components.cdf(values))
         return below, up_to
 
     def impute(self, values: NDArray[Any], state_probs: Array) -> Array:
-        filled, rows = values.astype(np.float64), np.isnan(values).any(axis=1)
+        filled = values[:, : self.n_features].astype(np.float64)
+        rows = np.isnan(filled).any(axis=1)
         if rows.any():  # the rest of a row says which component it came from
             scores = self.components.log_scores(values[rows]).reshape(-1, *self.weights.shape)
             scores = np.maximum(scores + logs(self.weights), -1e300)
@@ -195,4 +215,5 @@ class MixtureFamily(Family):
 
     def blank(self, observations: Observations, n_states: int) -> Mixture:
         weights = np.full((n_states, self.n_components), 1 / self.n_components)
-        return self.mixture.of(weights, self.components.blank(observations, weights.size))
+        components = self.components.blank(observations, weights.size)
+        return self.mixture.of(weights, require_emissions("components", components))

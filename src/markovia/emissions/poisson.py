@@ -79,6 +79,13 @@ def _collect(
 _KERNELS = Kernel(_score), Kernel(_collect)
 
 
+def poisson_cdf(values: NDArray[Any], rates: Array) -> tuple[Array, Array]:
+    from scipy.special import pdtr
+
+    counts = values[:, None, :].astype(np.float64)
+    return np.where(counts == 0, 0.0, pdtr(np.maximum(counts - 1, 0), rates)), pdtr(counts, rates)
+
+
 class Poisson(Emissions):
     """`rates[i, d]` is the mean count of column d in state i. One column may be given as `rates[i]`."""
 
@@ -130,11 +137,7 @@ class Poisson(Emissions):
         return self.rates
 
     def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
-        from scipy.special import pdtr
-
-        counts = values[:, None, :].astype(np.float64)
-        below = np.where(counts == 0, 0.0, pdtr(np.maximum(counts - 1, 0), self.rates))
-        return below, pdtr(counts, self.rates)
+        return poisson_cdf(values, self.rates)
 
     def locations(self) -> Array:
         return self.rates

@@ -6,6 +6,7 @@ from typing import Any
 
 # The kind "log_normal" is the class LogNormal, in the module log_normal.
 _KINDS = (
+    "autoregressive",
     "bernoulli",
     "beta",
     "binomial",
@@ -17,10 +18,14 @@ _KINDS = (
     "independent",
     "log_normal",
     "log_scores",
+    "logistic_regression",
+    "markov_symbols",
     "mixture",
     "multinomial",
     "negative_binomial",
     "poisson",
+    "poisson_regression",
+    "regression",
     "student_t",
     "tied",
     "von_mises",

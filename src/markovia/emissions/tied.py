@@ -13,6 +13,7 @@ from markovia.emissions.base import (
     Emissions,
     Family,
     Labels,
+    Lengths,
     Program,
     Table,
     as_family,
@@ -122,6 +123,16 @@ class Tied(Wrapper):
     def sample(self, states: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
         return self.emissions.sample(self.groups[states], rng)
 
+    def simulate(
+        self,
+        states: Labels,
+        lengths: Lengths,
+        rng: np.random.Generator,
+        inputs: Observations | None = None,
+        past: Array | None = None,
+    ) -> NDArray[Any]:
+        return self.emissions.simulate(self.groups[states], lengths, rng, inputs, past)
+
     def parameters(self) -> dict[str, Parameter]:
         return prefixed(_PREFIX, self.emissions.parameters())
 
@@ -146,6 +157,9 @@ class Tied(Wrapper):
 
     def mean(self) -> Array:
         return self.emissions.mean()[self.groups]
+
+    def mean_at(self, values: NDArray[Any], states: Labels) -> Array:
+        return self.emissions.mean_at(values, self.groups[states])
 
     def cdf(self, values: NDArray[Any]) -> tuple[Array, Array]:
         below, up_to = self.emissions.cdf(values)

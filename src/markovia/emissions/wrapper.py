@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
-from markovia.emissions.base import Emissions, Labels, Support
+from markovia.emissions.base import Emissions, Labels, Lengths, Support
 
 Estimate = Callable[[Emissions, Labels], Any]
 Divide = Callable[[Labels, int], Labels]
@@ -25,11 +25,22 @@ class Wrapper(Emissions):
     def alphabets(self) -> list[Sequence[Hashable] | None]:
         return self._inner.alphabets()
 
+    def lags_by_column(self) -> list[int]:
+        return self._inner.lags_by_column()
+
     def members(self) -> Sequence[Emissions]:
         return [self._inner]
 
     def encode(self, observations: Observations) -> NDArray[Any]:
         return self._inner.encode(observations)
+
+    def with_context(
+        self, values: NDArray[Any], lengths: Lengths | None, inputs: Observations | None
+    ) -> NDArray[Any]:
+        return self._inner.with_context(values, lengths, inputs)
+
+    def scored(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        return self._inner.scored(values)
 
     def decode(self, values: NDArray[Any]) -> NDArray[Any]:
         return self._inner.decode(values)

@@ -38,6 +38,8 @@ _ALL_BUT_ZERO = 1e-100  # a support that begins lower leaves out only zero itsel
 def _require_inflatable(emissions: Emissions) -> None:
     if any(alphabet is not None for alphabet in emissions.alphabets()):
         raise ModelError("symbols cannot be zero-inflated: each has a probability of its own already")
+    if emissions.conditional:
+        raise ModelError(f"{type(emissions).__name__} emissions with lags or inputs cannot be zero-inflated")
     if isinstance(emissions, ZeroInflated):
         raise ModelError("these emissions are zero-inflated already")
     if emissions.joint_counts:
