@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from markovia import priors as priors
     from markovia.chains.markov import MarkovChain as MarkovChain
     from markovia.data.sequences import Sequences as Sequences
+    from markovia.emissions.autoregressive import Autoregressive as Autoregressive
     from markovia.emissions.bernoulli import Bernoulli as Bernoulli
     from markovia.emissions.beta import Beta as Beta
     from markovia.emissions.binomial import Binomial as Binomial
@@ -21,10 +22,14 @@ if TYPE_CHECKING:
     from markovia.emissions.independent import Independent as Independent
     from markovia.emissions.log_normal import LogNormal as LogNormal
     from markovia.emissions.log_scores import LogScores as LogScores
+    from markovia.emissions.logistic_regression import LogisticRegression as LogisticRegression
+    from markovia.emissions.markov_symbols import MarkovSymbols as MarkovSymbols
     from markovia.emissions.mixture import Mixture as Mixture
     from markovia.emissions.multinomial import Multinomial as Multinomial
     from markovia.emissions.negative_binomial import NegativeBinomial as NegativeBinomial
     from markovia.emissions.poisson import Poisson as Poisson
+    from markovia.emissions.poisson_regression import PoissonRegression as PoissonRegression
+    from markovia.emissions.regression import Regression as Regression
     from markovia.emissions.student_t import StudentT as StudentT
     from markovia.emissions.tied import Tied as Tied
     from markovia.emissions.von_mises import VonMises as VonMises
@@ -52,6 +57,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `markovia --help` does not wait for NumPy and numba.
 _HOMES = {
+    "Autoregressive": "emissions.autoregressive",
     "Bernoulli": "emissions.bernoulli",
     "Beta": "emissions.beta",
     "Binomial": "emissions.binomial",
@@ -69,7 +75,9 @@ _HOMES = {
     "Independent": "emissions.independent",
     "LogNormal": "emissions.log_normal",
     "LogScores": "emissions.log_scores",
+    "LogisticRegression": "emissions.logistic_regression",
     "MarkovChain": "chains.markov",
+    "MarkovSymbols": "emissions.markov_symbols",
     "Mixture": "emissions.mixture",
     "Multinomial": "emissions.multinomial",
     "NegativeBinomial": "emissions.negative_binomial",
@@ -77,6 +85,8 @@ _HOMES = {
     "Path": "models.results",
     "Paths": "models.results",
     "Poisson": "emissions.poisson",
+    "PoissonRegression": "emissions.poisson_regression",
+    "Regression": "emissions.regression",
     "Sample": "models.results",
     "Selection": "learn.selection",
     "Sequences": "data.sequences",
