@@ -134,6 +134,29 @@ def test_refusals(markovia, levels, options, text, message):
     assert message in markovia.error(f"decode levels.json - {options}", text)
 
 
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2020-01-03", "2020-01-02", "2020-01-01"),
+        ("03/01/20", "02/01/20", "01/01/20"),
+        ("2020-01-01 02:02", "2020-01-01 02:01", "2020-01-01 02:00"),
+        (3, 2, 1),
+    ],
+)
+def test_a_stream_refuses_rows_that_come_newest_first(markovia, levels, block, dates):
+    text = "time,r\n" + "".join(f"{date},0.5\n" for date in dates)
+    result = CliRunner().invoke(main, "decode levels.json - --stream -o out.csv", input=text)
+    assert result.exit_code == 1
+    assert "line 3, column 'time': this row goes back in time" in result.stderr
+    assert not Path("out.csv").exists()
+    assert len(frame(markovia("decode levels.json - --stream --keep-order", text))) == 3
+
+
+def test_each_sequence_of_a_stream_has_its_own_clock(markovia, levels, block):
+    text = "id,date,r\na,2020-05-01,0\nb,2020-01-01,3\na,2020-05-01,0\nb,2020-01-02,3\n"
+    assert len(frame(markovia("decode levels.json - --stream --by id", text))) == 4
+
+
 def test_answers_come_while_the_pipe_is_open(markovia, levels):
     command = [sys.executable, "-m", "markovia", "decode", "levels.json", "-", "--stream"]
     with (

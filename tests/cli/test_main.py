@@ -33,7 +33,7 @@ def test_help_imports_nothing_heavy(arguments):
         ("decode levels.json returns.csv -o levels.json", "is an input"),
         ("sample levels.json -n 5 -o levels.json", "is an input"),
         ("fit returns.csv -s 2 -o nowhere/model.json", "nowhere' does not exist"),
-        ("decode levels.json returns.csv -o states.xlsx", "not supported"),
+        ("decode levels.json returns.csv -o states.xls", "not written"),
         ("decode levels.json returns.csv -c date -o old.csv", "line 2, column 'date'"),
         ("fit returns.csv -s 2 -c none -o old.csv", "no column 'none'"),
         ("decode returns.csv levels.json -o old.csv", "returns.csv"),

@@ -7,6 +7,7 @@ import lzma
 import numpy as np
 import pytest
 
+from markovia.data import files
 from markovia.data.files import FileError
 from markovia.data.reading import read_table
 from markovia.data.tables import ReadOptions
@@ -46,6 +47,15 @@ SAME_AS_CLEAN = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "title": "River gauge\n\n" + CLEAN,
     "padded title": "River gauge,\n,\n" + CLEAN,
+    "comments": "# Exported, today\n# Source: gauge\n" + CLEAN,
+    "title of one column": "River gauge\n\nflow\n1200.5\n-3.25\n7\n",
+    "one row with a trailing separator": CLEAN.replace("-3.25", "-3.25,,"),
+    "trailing separators on rows only": "day,flow\nmon,1200.5,\ntue,-3.25,\nwed,7,\n",
+    "currency": "day,flow\nmon,$1200.5\ntue,-$3.25\nwed,$7\n",
+    "levels of names": "Price,flow,Low\nTicker,X,X\nDate,,\n"
+    "2020-01-01,1200.5,1\n2020-01-02,-3.25,1\n2020-01-03,7,1\n",
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "doubled carriage returns": "flow\r\r\n1200.5\r\r\n-3.25\r\r\n7\r\r\n",
 }
@@ -76,18 +86,26 @@ def test_compressed(read, pack, suffix):
         ("flow\n1\n2\noops\n4\n", "line 4, column 'flow': 'oops' is not a number"),
         ("flow\n1\n1_2\n", "line 3, column 'flow': '1_2' is not a number"),
         ("flow\n1\n1e999\n", "line 3, column 'flow': '1e999' is not a finite number"),
-        ('note,flow\n"two\nlines",1\n\nx,$5\n', r"line 5, column 'flow': '\$5' is not a number"),
+        ('note,flow\n"two\nlines",1\n\nx,$5\n', r"line 5, column 'flow': '\$5' is not a plain number"),
         ("day,flow\nmon,1\ntue\nwed,3\n", "line 3: this row does not have the table's 2 cells but 1"),
         ("day,flow\nmon,1,5\ntue,2,5\nwed,3,5\n", "line 2: this row does not have the table's 2 cells but 3"),
         ('day,flow\nmon,1\n"tue,2\nwed,3\n', "line 3: a quotation mark is out of place"),
-        ("day;flow\nmon;963\ntue;1.120\n", "line 3, column 'flow': '1.120' could be 1.12 or 1120.*--decimal"),
+        ("day;flow\nmon;963\ntue;1.120\n", "line 3, column 'flow': '1.120' could be 1120 or 1.12.*--decimal"),
         ('day,flow\nmon,"1,120"\n', "line 2, column 'flow': '1,120' could be 1120 or 1.12.*--decimal"),
         ("day;flow\nmon;1,5\ntue;2,5\nwed;3.5\n", "line 4, column 'flow': '3.5' has another decimal mark"),
         ("depth,flow\nm,l/s\n1,2\n3,4\n", "line 2, column 'depth': 'm' is not a number.*units"),
         (CLEAN + "Total,1204.25\n", "line 5, column 'day': 'Total' marks a summary"),
         ("flow,flow\n1,2\n", "2 columns are named 'flow'"),
         ("day,level\nmon,2\n", "no column 'flow'; the columns are 'day', 'level'"),
-        ("day,flow\nmon,1\ndéb,2\n".encode("cp1252"), "line 3: this is not utf-8 text.*--encoding"),
+        ("day,flow\nété,1\nnoël,2\n".encode() + b"\xe9,3\n", "line 4: this is not utf-8 text.*--encoding"),
+        (bytes(range(256)) * 4, "this is not text"),
+        ("day,flow\nmon,$1\ntue,€2\n", r"line 2, column 'flow': '\$1' is not a plain number"),
+        ('flow,note\n1,"a\nb"\n2,"open\n3,x\n', "line 4: a quotation mark is out of place"),
+        (
+            'day,flow\n"a\n\nb",1\n \nc,2,\nd,3,x\n',
+            "line 7: this row does not have the table's 2 cells but 3",
+        ),
+        ("day,flow\n,l/s\nmon,1\ntue,2\n", "line 2, column 'flow': 'l/s' is not a number.*units"),
     ],
 )
 def test_faults_are_named_with_their_place(read, content, message):
@@ -151,6 +169,43 @@ def test_a_quotation_mark_can_be_a_token_between_tabs(read):
     assert read('word\ttag\n"\tP\nhi\tI\n"\tP\n', "data.tsv").symbols(0).tolist() == ['"', "hi", '"']
 
 
-def test_other_formats_are_refused_by_name(read):
-    with pytest.raises(FileError, match=r"\.xlsx files are not supported"):
-        read(b"PK", "data.xlsx")
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        *((word, "cp1252") for word in ("Größe", "°C", "très", "São Paulo", "µg/m³")),
+        ("Цена закрытия", "cp1251"),
+        ("終値データ", "cp932"),
+    ],
+)
+def test_windows_encodings_are_found_wherever_their_first_letter_is(read, word, encoding):
+    table = read(("x,name\n" + "1,a\n" * 5000 + f"2,{word}\n").encode(encoding))
+    assert table.symbols(1)[-1] == word
+    assert "--encoding" in table.notes[0]
+
+
+def test_another_column_settles_the_decimal_mark(read):
+    assert read("price;volume\n12,5;1.120\n").numbers(1).tolist() == [1120]
+    assert read("price\tvolume\n12,5\t1.120\n").numbers(1).tolist() == [1120]
+    assert read('price,volume\n12.5,"1,120"\n').numbers(1).tolist() == [1120]
+    with pytest.raises(FileError, match="--decimal"):
+        read('price,volume\n"12,5",1.120\n').numbers(1)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress])
+def test_a_file_that_expands_hugely_is_refused(read, pack, monkeypatch):
+    monkeypatch.setattr(files, "_ALWAYS_UNPACKED", 1_000_000)
+    with pytest.raises(FileError, match="unpacks to more than 200 times its size"):
+        read(pack(b"0\n" * 1_000_000), "data.csv.gz")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a" + ",a" * 20_000 + "\n" + "1," * 20_000 + "1\n", "20,001 columns"),
+        ("a" + ",a" * 999 + "\n" + ("1," * 999 + "1\n" + "\n" * 150_000) * 3, "cells, and the most"),
+    ],
+    ids=["columns", "cells"],
+)
+def test_limits(read, content, message):
+    with pytest.raises(FileError, match=message):
+        read(content)

@@ -20,7 +20,7 @@ def read(tmp_path):
 def sequences(table):
     assert table.is_plain
     found = []
-    for position, value in zip(*table.columns[-2:], strict=True):
+    for position, value in zip(*(cells.to_pylist() for cells in table.columns[-2:]), strict=True):
         if position == 1:
             found.append([])
         found[-1].append(value)
@@ -32,6 +32,7 @@ def sequences(table):
     [
         ("ACGT\n", ["ACGT"]),
         ("ACGT\n\nGGA\n", ["ACGT", "GGA"]),
+        ("é雨a\n", ["é雨a"]),
         ("31516\n", ["31516"]),
         (">one gene\nAC\nGT\n>two\nGGA\n", ["ACGT", "GGA"]),
         ("13 14  8\t10 \n", [["13", "14", "8", "10"]]),
@@ -47,7 +48,7 @@ def test_lines_and_sequences(read, text, expected):
 
 
 def test_fasta_names_its_sequences(read):
-    assert read(">one gene\nAC\n>two\nG\n").columns[0].tolist() == ["one", "one", "two"]
+    assert read(">one gene\nAC\n>two\nG\n").columns[0].to_pylist() == ["one", "one", "two"]
 
 
 def test_a_model_tells_words_from_characters(read):

@@ -14,6 +14,7 @@ from markovia.errors import DataError
 N = 40
 VALUES = np.random.default_rng(0).normal(size=N).round(4)
 DAYS = pd.date_range("1999-12-20", periods=N)
+STAMPS = pd.date_range("1999-12-20", periods=N, freq="450min")
 
 
 @pytest.fixture
@@ -34,6 +35,8 @@ def table_of(tmp_path):
         ("k", np.arange(N) % 10),
         ("k", np.arange(N) * 0.02),
         ("k", DAYS.strftime("%Y%m%d")),
+        ("k", np.repeat(DAYS[:20].strftime("%Y%m%d"), 2)),
+        ("ts", np.repeat(DAYS[:20].as_unit("s").astype(int), 2)),
         ("when", DAYS.strftime("%d.%m.%Y")),
         ("Year", np.arange(N) // 12 + 1990),
         ("customerId", np.arange(N) * 7919 % 101),
@@ -92,11 +95,89 @@ def test_the_model_sees_the_oldest_row_first(table_of, dates, step):
     assert bool(observed.notes) == (step == -1)
 
 
-def test_shuffled_dates_are_refused_unless_the_order_is_meant(table_of):
-    columns = {"date": np.random.default_rng(0).permutation(DAYS), "r": VALUES}
-    with pytest.raises(FileError, match=r"column 'date': the rows are not in time order.*--keep-order"):
+@pytest.mark.parametrize(
+    "dates",
+    [
+        *(STAMPS.strftime(f) for f in ("%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M %p")),
+        *(STAMPS.strftime(f) for f in ("%A, %B %d, %Y %H:%M", "%Y/%m/%d %H:%M:%S.%f", "%d%b%Y:%H:%M:%S")),
+        STAMPS.tz_localize("UTC").tz_convert("Asia/Kolkata").astype(str),
+        STAMPS.tz_localize("UTC").tz_convert("America/Lima").strftime("%a, %d %b %Y %H:%M:%S %z"),
+        STAMPS.as_unit("s").astype(int),
+        STAMPS.as_unit("ms").astype(int),
+        (STAMPS - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1),
+    ],
+    ids=lambda dates: str(dates[1]),
+)
+def test_shuffled_rows_are_sorted_and_dated(table_of, dates):
+    order = np.random.default_rng(0).permutation(N)
+    columns = {"date": np.array(dates)[order], "r": VALUES[order]}
+    observed = select(table_of(columns), [1], numeric=True)
+    assert observed.frame().r.tolist() == VALUES.tolist()
+    assert list(observed.frame().index) == list(STAMPS)
+    assert observed.in_file_order(observed.values[0]).tolist() == VALUES[order].tolist()
+    kept = select(table_of(columns, keep_order=True), [1], numeric=True)
+    assert kept.values[0].tolist() == VALUES[order].tolist()
+
+
+def test_the_time_of_day_may_have_a_column_of_its_own(table_of):
+    columns = pd.DataFrame(
+        {"time": STAMPS.strftime("%H:%M"), "day": STAMPS.strftime("%d/%m/%Y"), "r": VALUES}
+    )
+    observed = select(table_of(columns.sample(frac=1, random_state=0)), [2], numeric=True)
+    assert observed.frame().r.to_dict() == dict(zip(STAMPS, VALUES, strict=True))
+
+
+def test_repeated_times_keep_the_direction_of_the_file(table_of):
+    columns = pd.DataFrame({"date": DAYS[:20].repeat(2), "r": VALUES})
+    for rows in (columns, columns[::-1]):
+        assert select(table_of(rows), [1], numeric=True).values[0].tolist() == VALUES.tolist()
+
+
+def test_the_hour_that_ends_summer_time_stays_in_place(table_of):
+    local = pd.date_range("2021-10-31", periods=N, freq="10min", tz="Europe/Oslo").tz_localize(None)
+    assert not local.is_monotonic_increasing
+    assert (
+        select(table_of({"date": local, "r": VALUES}), [1], numeric=True).values[0].tolist()
+        == VALUES.tolist()
+    )
+
+
+def test_day_and_month_are_asked_for_only_when_they_matter(table_of):
+    columns = {"date": ["01/02/2020", "01/03/2020", "01/04/2020"], "r": [1, 2, 4]}
+    observed = select(table_of(columns), [1], numeric=True)
+    assert observed.values[0].tolist() == [1, 2, 4]
+    with pytest.raises(FileError, match=r"line 2.*2020-02-01 \(day first\) or 2020-01-02.*--date-order dmy"):
+        observed.frame()
+    assert select(table_of(columns, date_order="mdy"), [1], numeric=True).frame().index[0].day == 2
+    columns["date"] = ["01/03/2020", "02/02/2020", "03/01/2020"]
+    with pytest.raises(FileError, match="--date-order"):
         select(table_of(columns), [1], numeric=True)
-    assert select(table_of(columns, keep_order=True), [1], numeric=True).values[0].tolist() == VALUES.tolist()
+    assert select(table_of(columns, date_order="dmy"), [1], numeric=True).values[0].tolist() == [4, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("dates", "message"),
+    [
+        (["2020-01-01", "2020-01-02", "2020-01-03"] * 2, "the dates start over.*--by"),
+        (["2020-02-28", "2020-02-30", "2020-03-01"], "line 3, column 'date': '2020-02-30' cannot be read"),
+        (["2020-01-02", "", "2020-01-01", "2020-01-03"], "line 3, column 'date': .*has no date"),
+        (["12/31/29", "12/30/69", "12/31/20", "12/31/99"], "lack the full dates"),
+        (["mardi", "lundi"], "'mardi' cannot be read as a date.*--keep-order"),
+    ],
+)
+def test_dates_that_settle_no_order_are_refused(table_of, dates, message):
+    columns = {"date": dates, "r": VALUES[: len(dates)]}
+    with pytest.raises(FileError, match=message):
+        select(table_of(columns), [1], numeric=True)
+    assert select(table_of(columns, keep_order=True), [1], numeric=True).rows.tolist() == list(
+        range(len(dates))
+    )
+
+
+def test_only_a_named_column_of_numbers_sorts_the_rows(table_of):
+    columns = {"month": [11, 12, 1, 2], "k": [2, 1, 4, 3], "r": [1, 2, 3, 5]}
+    assert select(table_of(columns), [2], numeric=True).values[0].tolist() == [1, 2, 3, 5]
+    assert select(table_of(columns, time="K"), [2], numeric=True).values[0].tolist() == [2, 1, 5, 3]
 
 
 def test_interleaved_sequences_are_gathered_and_errors_find_their_line(table_of):

@@ -18,7 +18,7 @@ def test_what_is_written_reads_back(tmp_path, name):
     write_table(path, ["note", "x"], [cells, numbers])
     table = read_table(path)
     assert table.options.separator == ("\t" if "tsv" in name.lower() else ",")
-    assert table.columns[0].tolist() == cells.tolist()
+    assert table.columns[0].to_pylist() == cells.tolist()
     assert table.numbers(1).tolist() == numbers.tolist()
     assert (tmp_path / name).read_bytes().startswith(b"note") == (name.count(".") == 1)
 
@@ -40,7 +40,7 @@ def test_formulas_stay_text_and_read_back_as_the_same_symbols(tmp_path):
 def test_a_failure_leaves_the_old_file(tmp_path):
     path = tmp_path / "out.csv"
     path.write_text("old")
-    with pytest.raises(ValueError, match="zip"):
+    with pytest.raises(ValueError, match="length"):
         write_table(str(path), ["a", "b"], [np.arange(3), np.arange(2)])
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]

@@ -12,6 +12,7 @@ from markovia.cli.options import (
     data_options,
     json_option,
     model_argument,
+    prefix_option,
     seed_option,
     verbatim_option,
 )
@@ -37,7 +38,7 @@ _FEWEST = 20  # residuals, for a test
     show_default=True,
     help="Predict each row from those before it, or from all the others.",
 )
-@click.option("--prefix", default="", metavar="TEXT", help="Put this before the names of the new columns.")
+@prefix_option
 @seed_option
 @verbatim_option
 @json_option
@@ -59,7 +60,7 @@ def check(
     import numpy as np
 
     from markovia.cli.inputs import load_hmm
-    from markovia.cli.outputs import as_cells, check_output, write_rows
+    from markovia.cli.outputs import check_output, write_beside
     from markovia.cli.summaries import data_summary, print_data
     from markovia.cli.terminal import print_json, say
     from markovia.models.checks import FEWEST_STAYS
@@ -70,20 +71,14 @@ def check(
         check_output(output, model_path, source.path)
     model = load_hmm(model_path)
     observed = source.read_for(model)
-    table, names = observed.table, observed.names or ["value"]
-    added = [*(f"{prefix}residual_{name}" for name in names), f"{prefix}log_score"]
-    if output is not None and (taken := [column for name in added for column in table.matches(name)]):
-        raise table.error(
-            "check adds a column of this name; keep both with, say, --prefix hmm_", column=taken[0]
-        )
-
+    names = observed.names or ["value"]
     x, lengths = observed.data(None), observed.lengths
     with observed.locating_errors(None):
         residuals = model.residuals(x, lengths=lengths, given=given, seed=seed).reshape(len(x), -1).T
         scores = model.log_scores(x, lengths=lengths)
     if output is not None:
-        new = [as_cells(observed.in_file_order(column)) for column in (*residuals, scores)]
-        write_rows(output, [*table.names, *added], [*table.columns, *new], verbatim)
+        new = {f"residual_{name}": column for name, column in zip(names, residuals, strict=True)}
+        write_beside(output, observed, new | {"log_score": scores}, prefix=prefix, verbatim=verbatim)
         if output == "-":
             return
 

@@ -12,6 +12,7 @@ from markovia.cli.options import (
     data_options,
     json_option,
     model_argument,
+    prefix_option,
     seed_option,
     table_output_option,
     verbatim_option,
@@ -50,7 +51,7 @@ _COUNT = click.IntRange(1, 10_000)
 @click.option(
     "--lag", type=click.IntRange(min=0), metavar="N", help="With --stream, let probabilities see N more rows."
 )
-@click.option("--prefix", default="", metavar="TEXT", help="Put this before the names of the new columns.")
+@prefix_option
 @verbatim_option
 @json_option
 @data_options
@@ -74,7 +75,7 @@ def decode(
 ) -> None:
     """Add the hidden state and each state's probability to the rows of DATA.
 
-    The new columns are state, and p_NAME for each state. DATA is CSV, TSV or plain text, perhaps compressed,
+    The new columns are state, and p_NAME for each state. DATA is CSV, TSV, Excel, Parquet or plain text,
     or - for standard input.
     """
     whole = {"--best": best, "--samples": samples, "--entropy": entropy, "--segments": segments}
@@ -87,20 +88,17 @@ def decode(
 
     check_output(output, model_path, source.path)
     model, source = load_hmm(model_path), replace(source, reserved=() if labels is None else (labels,))
-    added = [f"{prefix}state"] + [
-        f"{prefix}p_{name}" for name in model.state_names if probabilities != "none"
-    ]
     if stream:
         from markovia.cli.streaming import Wanted, decode_stream
 
         wanted = Wanted(method == "viterbi", lag or 0, probabilities != "none", labels)
-        decode_stream(model, source, wanted, added, output, verbatim)
+        decode_stream(model, source, wanted, output, prefix, verbatim)
     else:
         from markovia.cli.decoded import Decoded
 
         decoded = Decoded(model, source.read_for(model), labels, method, probabilities or "smoothed")
         decoded.explore(best, samples, seed, entropy)
-        decoded.report(added, prefix, segments, output, verbatim, as_json)
+        decoded.report(prefix, segments, output, verbatim, as_json)
 
 
 def _check_options(stream: bool, lag: int | None, probabilities: str | None, whole: dict[str, Any]) -> None:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import markovia as mk
-from markovia.cli.outputs import require_new_names, write_rows
+from markovia.cli.outputs import write_beside, write_rows
 from markovia.cli.summaries import data_summary, print_data
 from markovia.cli.terminal import counted, note, number, print_json, print_table, say
+from markovia.data.cells import named
 from markovia.data.selection import Selection
 from markovia.data.tables import Table
 
@@ -70,28 +71,27 @@ class Decoded:
 
     def _add(self, name: str, paths: mk.Paths) -> None:
         self._result[f"{name}_log_probs"] = paths.log_probs
-        self._others |= {f"{name}_{rank}": self._column(path) for rank, path in enumerate(paths, 1)}
+        self._others |= {f"{name}_{rank}": np.asarray(path.states) for rank, path in enumerate(paths, 1)}
 
-    def _column(self, path: mk.Path) -> NDArray[Any]:
-        return self._observed.in_file_order(self._names[np.asarray(path.states)])
-
-    def report(
-        self, added: list[str], prefix: str, segments: bool, output: str, verbatim: bool, as_json: bool
-    ) -> None:
-        observed, table = self._observed, self._observed.table
-        state_probs = None if self._state_probs is None else observed.in_file_order(self._state_probs)
-        states, stays = self._column(self._path), self._stays() if segments else None
+    def report(self, prefix: str, segments: bool, output: str, verbatim: bool, as_json: bool) -> None:
+        observed, state_probs = self._observed, self._state_probs
+        paths, stays = (
+            {"state": np.asarray(self._path.states), **self._others},
+            self._stays() if segments else None,
+        )
         if as_json and output == "-":
-            rows = {"segments": stays} if stays else {"state": states, "state_probs": state_probs}
-            print_json({**self._result, **data_summary(observed), **rows, **self._others})
+            rows = {name: self._names[observed.in_file_order(states)] for name, states in paths.items()}
+            rows["state_probs"] = None if state_probs is None else observed.in_file_order(state_probs)
+            print_json({**self._result, **data_summary(observed), **({"segments": stays} if stays else rows)})
             return
         if stays:
             write_rows(output, list(stays), list(stays.values()), verbatim)
         else:
-            added = [*added, *(prefix + name for name in self._others)]
-            require_new_names(table, added)
-            new = [states, *(() if state_probs is None else state_probs.T), *self._others.values()]
-            write_rows(output, [*table.names, *added], [*table.columns, *new], verbatim)
+            state, *others = ((name, named(states, self._names)) for name, states in paths.items())
+            probs = (
+                () if state_probs is None else zip("p_" + self._names, np.asarray(state_probs).T, strict=True)
+            )
+            write_beside(output, observed, dict([state, *probs, *others]), prefix=prefix, verbatim=verbatim)
 
         if as_json:
             print_json({**self._result, **data_summary(observed), "output": output})
@@ -112,26 +112,19 @@ class Decoded:
             lines.append(f"The entropy of the path is {number(self._result['entropy'])} nats.")
         return lines
 
-    def _marks(self) -> tuple[str, NDArray[Any]]:
-        """What says where a row is: its date, if the file has dates."""
-        table, time = self._observed.table, self._observed.time
-        if time is not None:
-            return table.name(time), table.columns[time]
-        return ("position", table.columns[-2]) if table.is_plain else ("line", table.lines)
-
     def _stays(self) -> dict[str, NDArray[Any]]:
-        observed, marks = self._observed, self._marks()[1]
+        observed = self._observed
         found = self._path.segments(self._state_probs)
         stays = {str(name): found[name].to_numpy() for name in found}
         stays["sequence"] = np.array(observed.sequence_names, dtype=object)[stays["sequence"]]
-        stays["start"], stays["end"] = (marks[observed.rows[stays[side]]] for side in ("start", "end"))
+        stays["start"], stays["end"] = (observed.marks(stays[side])[1] for side in ("start", "end"))
         stays["state"] = self._names[np.asarray(self._path.states)[found["start"]]]
         return {
             name: cells for name, cells in stays.items() if name != "sequence" or len(observed.lengths) > 1
         }
 
     def _print_stays(self, stays: dict[str, NDArray[Any]]) -> None:
-        unit, count = self._marks()[0], len(stays["state"])
+        unit, count = self._observed.marks([0])[0], len(stays["state"])
         heads = {"state": "state", "sequence": "sequence", "start": f"from {unit}", "end": f"to {unit}"}
         heads = {name: head for name, head in heads.items() if name in stays}
         rows = [

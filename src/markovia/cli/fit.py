@@ -96,7 +96,7 @@ def fit(
 ) -> None:
     """Fit a hidden Markov model to DATA.
 
-    DATA is CSV, TSV or plain text, perhaps compressed, or - for standard input. Without --column, the model
+    DATA is CSV, TSV, Excel, Parquet or plain text, or - for standard input. Without --column, the model
     takes every numeric column but dates, ids and row numbers, or else the one column of text.
     """
     import markovia as mk

@@ -69,7 +69,7 @@ def forecast(
     import numpy as np
 
     from markovia.cli.inputs import load_hmm
-    from markovia.cli.outputs import as_cells, check_output, write_rows
+    from markovia.cli.outputs import check_output, write_rows
     from markovia.cli.summaries import data_summary, print_data
     from markovia.cli.terminal import counted, print_json, say
 
@@ -99,7 +99,7 @@ def forecast(
     if as_json and output == "-":
         print_json({**result, "data": table})
         return
-    write_rows(output, list(table), list(map(as_cells, table.values())), verbatim)
+    write_rows(output, list(table), list(table.values()), verbatim)
     if as_json:
         print_json({**result, "output": output})
     elif output != "-":
@@ -167,7 +167,7 @@ def impute(model_path: str, source: Source, output: str, verbatim: bool, as_json
             {**data_summary(observed), "data": dict(zip(observed.names or ["value"], filled.T, strict=True))}
         )
         return
-    write_rows(output, observed.table.names, _with_gaps_filled(observed, filled), verbatim)
+    write_rows(output, observed.table.names, _with_gaps_filled(output, observed, filled), verbatim)
     if as_json:
         print_json({**data_summary(observed), "output": output})
     elif output != "-":
@@ -175,14 +175,20 @@ def impute(model_path: str, source: Source, output: str, verbatim: bool, as_json
         say(f"Filled in {counted(observed.n_missing, 'value')}, and wrote the rows to {output}.")
 
 
-def _with_gaps_filled(observed: Selection, filled: NDArray[Any]) -> list[NDArray[Any]]:
+def _with_gaps_filled(output: str, observed: Selection, filled: NDArray[Any]) -> list[Any]:
     import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
 
-    cells = list(observed.table.columns)
+    from markovia.cli.outputs import own_columns
+    from markovia.data.cells import as_array, as_text
+
+    columns = own_columns(output, observed)
     for column, values, guesses in zip(observed.columns, observed.values, filled.T, strict=True):
-        changed = observed.in_file_order(pd.isna(values))
-        if values.dtype != object:  # so that a column does not mix 0,5 with 1.5
-            changed |= pd.to_numeric(pd.Series(cells[column]), errors="coerce").to_numpy(float) != guesses
-        cells[column] = cells[column].astype(object)
-        cells[column][changed] = list(map(str, guesses[changed].tolist()))
-    return cells
+        gaps, cells = observed.in_file_order(pd.isna(values)), columns[column]
+        if values.dtype == object or pa.types.is_string(cells.type):
+            new = as_text(as_array(guesses[gaps].astype(values.dtype)))
+            columns[column] = pc.replace_with_mask(as_text(cells), gaps, new)
+        else:
+            columns[column] = guesses.astype(float)
+    return columns

@@ -30,7 +30,10 @@ table_output_option = click.option(
     "--output",
     type=OUTPUT_FILE,
     default="-",
-    help="Write the rows here (.csv or .tsv, perhaps with .gz) and not to standard output.",
+    help="Write the rows here (.csv, .tsv, .xlsx or .parquet) and not to standard output.",
+)
+prefix_option = click.option(
+    "--prefix", default="", metavar="TEXT", help="Put this before the names of the new columns."
 )
 verbatim_option = click.option(
     "--verbatim",
@@ -54,6 +57,12 @@ _DATA_OPTIONS = (
     ),
     click.option("--by", metavar="NAME", help="The column that says which sequence a row belongs to."),
     click.option("--missing", multiple=True, metavar="TEXT", help="A cell that means no value; repeatable."),
+    click.option("--time", metavar="NAME", help="The column that orders the rows.  [default: detected]"),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy", "ymd"]),
+        help="The order of day, month and year.  [default: detected]",
+    ),
     click.option("--keep-order", is_flag=True, help="Take rows in the file's order, whatever their dates."),
     click.option(
         "--format",
@@ -72,7 +81,10 @@ _DATA_OPTIONS = (
     click.option(
         "--skip", type=click.IntRange(min=0), default=0, metavar="N", help="Ignore the first N lines."
     ),
-    click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="The text encoding."),
+    click.option("--encoding", metavar="NAME", help="The text encoding.  [default: detected]"),
+    click.option(
+        "--sheet", metavar="NAME", help="The sheet of a workbook.  [default: the first with a table]"
+    ),
 )
 
 

@@ -58,8 +58,6 @@ def sample(
         for d, alphabet in enumerate(model.emissions.alphabets()):
             if alphabet is None:
                 observations[d] = observations[d].astype(np.int64 if supports[d].whole else np.float64)
-            elif output != "-" or not as_json:
-                observations[d] = observations[d].astype(str).astype(object)
         unnamed = ["value"] if len(observations) == 1 else [f"value{k + 1}" for k in range(len(observations))]
         values = dict(zip(map(str, model.columns or unnamed), observations, strict=True))
 

@@ -23,7 +23,7 @@ _SEQUENCES_SHOWN = 30
 def score(model_path: str, source: Source, as_json: bool) -> None:
     """Print the log-likelihood of DATA under MODEL.
 
-    DATA is CSV, TSV or plain text, perhaps compressed, or - for standard input.
+    DATA is CSV, TSV, Excel, Parquet or plain text, or - for standard input.
     """
     import numpy as np
 

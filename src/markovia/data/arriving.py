@@ -1,231 +1,176 @@
 """Reading a file or a pipe as it arrives: a small `Table` whenever the input pauses.
 
-The first line alone settles the layout, so nothing depends on where the pauses fall.
+In a pipe the first line alone settles the layout, so nothing depends on where the pauses fall.
 """
 
-import codecs
-import csv
-import io
-import sys
-import unicodedata
-from collections import deque
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from xopen import xopen
+import pyarrow as pa
 
-from markovia.data.cells import is_missing, is_number
-from markovia.data.dates import is_date
-from markovia.data.delimited import guess_separator
-from markovia.data.files import STANDARD_STREAM, FileError, format_suffix, require_text_name, source_name
+from markovia.data.cells import is_missing
+from markovia.data.delimited import Layout, find_layout, guess_separator
+from markovia.data.files import FileError, format_suffix, source_name
+from markovia.data.numerals import is_number
+from markovia.data.plain import positions, split_lines, stripped_lines
+from markovia.data.reading import TABLE_SUFFIXES, read_table
+from markovia.data.records import LONGEST_ROW, is_open_quote
 from markovia.data.tables import ReadOptions, Table, name_key
+from markovia.data.text import HEAD_LINES, after_lines, arriving_utf8, first_lines
 
 _BLOCK = 1 << 18  # bytes, at most, between two tables
-
-Record = tuple[int, list[str]]  # a line's number and its cells
-
-
-class _Lines:
-    """The lines of the input, each with its end. `waiting` holds those that have come and not been read."""
-
-    def __init__(self, path: str, encoding: str) -> None:
-        self.path, self.encoding, self.source = path, encoding, source_name(path)
-        self.waiting: deque[str] = deque()
-        self.number = 0  # of the last line read
-
-    def __iter__(self) -> Iterator[str]:
-        parts: list[str] = []
-        for text in chain(self._texts(), [None]):
-            parts.append("\n" * any(parts) if text is None else text)
-            if "\n" in parts[-1]:
-                *whole, rest = "".join(parts).split("\n")
-                self.waiting.extend(whole)
-                parts = [rest]
-            while self.waiting:
-                self.number += 1
-                line = self.waiting.popleft()
-                yield (line.removeprefix("\ufeff") if self.number == 1 else line) + "\n"
-
-    def _texts(self) -> Iterator[str]:
-        try:
-            b"\n".decode(self.encoding, "ignore")
-        except LookupError:
-            raise FileError(f"there is no text encoding named {self.encoding!r}", self.source) from None
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), translate=True)
-        with ExitStack() as stack:
-            file = (
-                sys.stdin.buffer
-                if self.path == STANDARD_STREAM
-                else stack.enter_context(open(self.path, "rb"))
-            )
-            try:
-                stream: Any = stack.enter_context(xopen(io.BufferedReader(_Eager(file)), "rb", threads=0))
-                while data := stream.read1(_BLOCK):
-                    yield decoder.decode(data)
-                yield decoder.decode(b"", final=True)
-            except UnicodeError as error:
-                cause = f"this is not {self.encoding} text; name its encoding, such as --encoding cp1252"
-                before = getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
-                raise FileError(cause, self.source, self.number + before + 1) from None
-            except Exception as error:  # each decompressor has error classes of its own
-                raise FileError(
-                    f"the compressed data is damaged or cut short ({error})", self.source
-                ) from error
-
-
-class _Eager(io.RawIOBase):
-    """Hands over what has arrived, without waiting for a full buffer."""
-
-    def __init__(self, file: Any) -> None:
-        self._file = file
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._file.readinto1(buffer)
+_WHOLE_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq")
 
 
 def arriving_tables(
     path: str, options: ReadOptions, expected: Collection[str], symbols: Collection[str], width: int
 ) -> Iterator[Table]:
     """Tables for a model of `width` columns, with the `expected` names and with `symbols`, if it has any."""
-    require_text_name(path)
-    lines = _Lines(path, options.encoding)
-    rest = iter(lines)
-    first = next((line for line in rest if lines.number > options.skip and line.strip()), None)
-    if first is None:
-        raise FileError("there is no data", lines.source)
+    source, suffix = source_name(path), format_suffix(path)
+    if suffix in _WHOLE_SUFFIXES:
+        yield read_table(path, options, expected=expected)
+        return
+    blocks = arriving_utf8(path, options.encoding, _BLOCK)
+    is_file = os.path.isfile(path)  # which need not be waited for, so its titles can be told from its header
+    data, head = _head(blocks, options.skip, HEAD_LINES if is_file else 1, source)
+    first = first_lines(head)[0]
     if first.startswith(">") and options.format != "table" and first.split()[0] not in symbols:
-        raise FileError("FASTA cannot be streamed; leave out --stream", lines.source, lines.number)
-    options = _layout(first.strip("\n"), options, format_suffix(path), expected, symbols, width)
-    if options.format == "table":
-        records = _delimited(chain([first], rest), lines, options, expected)
+        raise FileError("FASTA cannot be streamed; leave out --stream", source)
+    if _is_table(first, options, suffix, expected, symbols, width):
+        spaced = width > 1 and len(first.split()) >= width and not guess_separator(first_lines(head))
+        separator = options.separator or (" " if spaced else None)
+        layout = find_layout(head, source, replace(options, separator=separator), expected)
+        if len(layout.names) == 1 and options.header is None and not expected:
+            note = f"Took {layout.names[0][:60]!r} as the header; --no-header reads it as a value."
+            layout = replace(layout, notes=(*layout.notes, note))
+        n_lines, parse, end = layout.n_lines, _keeping_width(layout), _end_of_records(layout)
     else:
-        records = _plain(chain([first], rest), lines, options, " " in symbols)
-
-    names: list[str] = next(records)[1]  # type: ignore[index]
-    guessed = len(names) == 1 and options.header is None and name_key(names[0]) not in map(name_key, expected)
-    notes = (f"Took {names[0][:60]!r} as the header; --no-header reads it as a value.",) * guessed
-    batch: list[Record] = []
-    any_rows, failure = False, None
-    try:
-        for record in records:
-            if record is not None:
-                batch.append(record)
-            elif batch:
-                yield _table(lines.source, names, batch, options, notes)
-                batch, any_rows = [], True
-    except FileError as error:
-        failure = error
-    if batch:  # the rows before a fault are still answered for
-        yield _table(lines.source, names, batch, options, notes)
-    elif not any_rows and not failure:
-        failure = FileError("there is a header but no rows of data", lines.source)
-    if failure:
-        raise failure
+        as_tokens = all(word in symbols or is_missing(word) or not symbols for word in first.split())
+        options = replace(options, format=options.format or ("tokens" if as_tokens else "characters"))
+        n_lines = head[: len(head) - len(head.lstrip())].count(b"\n")
+        parse, end = _Plain(first, source, options, " " in symbols).table, _end_of_lines
+    yield from _tables(chain([after_lines(data, n_lines)], blocks), n_lines + 1, parse, end, source)
 
 
-def numbers_in(table: Table, column: int) -> NDArray[np.float64]:
-    """Like `Table.numbers`. A few rows cannot show what a comma means, so the user must say."""
-    if table.options.decimal is not None:
-        return table.numbers(column)
-    for row, cell in enumerate(table.columns[column].tolist()):
-        if "," in cell and is_number(cell):
-            raise table.error(f"{cell!r} has a comma; settle it with --decimal . or --decimal ,", row, column)
-    return replace(table, options=replace(table.options, decimal=".")).numbers(column)
+def _head(blocks: Iterator[bytes], skip: int, n_lines: int, source: str) -> tuple[bytes, bytes]:
+    """All that has come once there are `n_lines` filled lines, and those lines. Skipped ones are blanked."""
+    data = b""
+    for block in chain(blocks, [None]):
+        data += b"\n" * (not data.endswith(b"\n")) if block is None else block
+        lines = after_lines(data, skip).split(b"\n")[:-1]
+        filled = [at for at, line in enumerate(lines) if line.decode().strip()][:n_lines]
+        if len(filled) == n_lines or (filled and (block is None or len(data) > _BLOCK)):
+            return data, b"\n" * skip + b"\n".join(lines[: filled[-1] + 1]) + b"\n"
+        _check_waiting(data, source, None)
+    raise FileError("there is no data", source)
 
 
-def _table(
-    source: str, names: list[str], batch: list[Record], options: ReadOptions, notes: tuple[str, ...]
-) -> Table:
-    numbers, rows = zip(*batch, strict=True)
-    columns = [np.fromiter(cells, object, len(rows)) for cells in zip(*rows, strict=True)]
-    return Table(source, names, columns, np.array(numbers), options, notes)
+def _check_waiting(data: bytes, source: str, line: int | None) -> None:
+    if len(data) > LONGEST_ROW:
+        raise FileError(f"a row is longer than the limit of {LONGEST_ROW >> 20} MB", source, line)
 
 
-def _layout(
+def _is_table(
     first: str,
     options: ReadOptions,
     suffix: str,
     expected: Collection[str],
     symbols: Collection[str],
     width: int,
-) -> ReadOptions:
-    tabular = (
-        suffix in (".csv", ".tsv", ".tab") or options.header is not None or options.separator or width > 1
+) -> bool:
+    if options.format is not None:
+        return options.format == "table"
+    if suffix in TABLE_SUFFIXES or options.header is not None or options.separator or width > 1:
+        return True
+    words = all(
+        word in symbols or is_missing(word) or (is_number(word) and not symbols) for word in first.split()
     )
-    form = options.format
-    if form is None and not tabular and name_key(first) not in map(name_key, expected):
-        if all(
-            word in symbols or is_missing(word) or (is_number(word) and not symbols) for word in first.split()
-        ):
-            form = "tokens"
-        elif all(character in symbols for character in "".join(first.split())):
-            form = "characters"
-    separator = options.separator
-    if form in (None, "table"):
-        spaced = width > 1 and len(first.split()) >= width
-        form, separator = "table", separator or guess_separator([first]) or (" " if spaced else ",")
-    return replace(options, format=form, separator=separator)
+    characters = all(character in symbols for character in "".join(first.split()))
+    return name_key(first) in map(name_key, expected) or not (words or characters)
 
 
-def _delimited(
-    text: Iterator[str], lines: _Lines, options: ReadOptions, expected: Collection[str]
-) -> Iterator[Record | None]:
-    """The names, and then the rows, with None at each pause."""
-    separator = options.separator or ","
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=separator == " ", strict=True)
-    try:
-        first = next(reader)
-        names = [f"column{column + 1}" for column in range(len(first))] if options.header is False else first
-        named = {*map(name_key, first)} & {*map(name_key, expected)}
-        if options.header is None and not named and any(is_number(c) or is_date(c.strip()) for c in first):
-            cause = "these look like values, not column names; say which with --no-header or --header"
-            raise FileError(cause, lines.source, lines.number)
-        yield lines.number, names
-        blanks: list[Record] = []
-        for cells in chain([first] * (options.header is False), reader):
-            if len(names) == 1 and not cells:  # a missing value, unless the input ends here
-                blanks.append((lines.number, [""]))
-            elif len(names) == 1 == len(cells) or "".join(cells).strip():
-                if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
-                    cause = f"this row does not have the table's {len(names)} cells but {len(cells)}"
-                    raise FileError(cause, lines.source, lines.number)
-                yield from (*blanks, (lines.number, cells[: len(names)]))
-                blanks = []
-            if not lines.waiting:
-                yield None
-    except csv.Error as error:
-        raise FileError(f"a quotation mark is out of place ({error})", lines.source, lines.number) from None
+def _tables(
+    blocks: Iterator[bytes],
+    line: int,
+    parse: Callable[[bytes, int], Table],
+    end: Callable[[bytes], int],
+    source: str,
+) -> Iterator[Table]:
+    """Parse whatever is complete after each block. The rows before a fault still go out."""
+    data, any_rows = b"", False
+    for block in chain(blocks, [None]):
+        data += b"\n" if block is None else block
+        size = end(data[: data.rfind(b"\n") + 1])
+        if block is None and b'"' in data[size:]:
+            size = len(data)  # a quoted cell was never closed, which the parser will say
+        whole, data = data[:size], data[size:]
+        _check_waiting(data, source, line)
+        try:
+            table = parse(whole, line) if whole else None
+        except FileError as error:
+            if (before := whole[: len(whole) - len(after_lines(whole, (error.line or line) - line))]).strip():
+                yield parse(before, line)
+            raise
+        if table is not None and len(table):
+            any_rows = True
+            yield table
+        line += whole.count(b"\n")
+    if not any_rows:
+        raise FileError("there is a header but no rows of data", source)
 
 
-def _plain(text: Iterator[str], lines: _Lines, options: ReadOptions, spaces: bool) -> Iterator[Record | None]:
-    """Like `_delimited`. If the first line has several values, each line is a sequence."""
+def _end_of_lines(data: bytes) -> int:
+    """Blank lines wait: they are missing values, unless the input ends with them."""
+    last = len(data.rstrip())
+    return last and data.find(b"\n", last) + 1
 
-    def values(line: str) -> list[str]:
-        line = unicodedata.normalize("NFC", line.strip())
-        if options.format == "tokens":
-            return line.split(options.separator if options.separator != " " else None) if line else []
-        return list(line if spaces else "".join(line.split()))
 
-    first = next(text)
-    by_line, count, last = len(values(first)) > 1, 0, lines.number - 1
-    yield lines.number, ["sequence"] * by_line + ["position", "value"]
-    for cells in map(values, chain([first], text)):
-        if cells and by_line:
-            count += 1
-            yield from ((lines.number, [str(count), str(at), cell]) for at, cell in enumerate(cells, 1))
-        elif len(cells) > 1:
-            raise FileError("this line has several values, but the first has one", lines.source, lines.number)
-        elif cells:
-            for number in range(last + 1, lines.number + 1):  # blank lines are missing values
-                count, last = count + 1, number
-                yield number, [str(count), cells[0] if number == lines.number else ""]
-        if not lines.waiting:
-            yield None
+def _end_of_records(layout: Layout) -> Callable[[bytes], int]:
+    def end(data: bytes) -> int:
+        bare = layout.dialect.unpadded(data)
+        inner, stray = layout.dialect.scan_quotes(bare)
+        if stray is not None and is_open_quote(bare, stray):
+            line = bare.count(b"\n", 0, stray)
+            while line in inner:
+                line -= 1
+            data = data[: len(data) - len(after_lines(data, line))]
+        return layout.end_of_rows(data)
+
+    return end
+
+
+def _keeping_width(layout: Layout) -> Callable[[bytes, int], Table]:
+    """Every table of a stream has the same columns, so those at the end that have no name must be empty."""
+    names = list(layout.names)
+    while len(names) > 1 and not names[-1].strip():
+        names.pop()
+    return replace(layout, names=names).table
+
+
+class _Plain:
+    """If the first line has several values, each line is a sequence. Otherwise the lines are one."""
+
+    def __init__(self, first: str, source: str, options: ReadOptions, keeps_spaces: bool) -> None:
+        self._source, self._options, self._keeps_spaces = source, options, keeps_spaces
+        self._by_line = split_lines(stripped_lines(first.encode()), options, keeps_spaces, source)[1][0] > 1
+        self._count = 0  # of the sequences so far, or else of the values
+
+    def table(self, data: bytes, first_line: int) -> Table:
+        lines = stripped_lines(data)[:-1]
+        cells, counts = split_lines(lines, self._options, self._keeps_spaces, self._source)
+        origins = first_line + np.arange(len(lines))
+        if self._by_line:
+            places = self._count + np.repeat(np.cumsum(counts > 0), counts)
+            columns = {"sequence": pa.array(places), "position": positions(counts), "value": cells}
+            origins = np.repeat(origins, counts)
+        elif counts.max() > 1:
+            cause = "this line has several values, but the first has one"
+            raise FileError(cause, self._source, int(origins[(counts > 1).argmax()]))
+        else:
+            places = self._count + 1 + np.arange(len(lines))
+            columns = {"position": pa.array(places), "value": lines}
+        self._count = int(places.max(initial=self._count))
+        return Table(self._source, list(columns), list(columns.values()), origins, self._options)

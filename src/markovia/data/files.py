@@ -1,11 +1,11 @@
-"""Text in and out of files, compressed or not, and the error that names a place in one."""
+"""Bytes in and out of files, compressed or not, within limits, and the error that names a place in one."""
 
 import io
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO
 
 from xopen import xopen
 
@@ -13,9 +13,14 @@ from markovia.data.atomic import replacing
 from markovia.errors import MarkoviaError
 
 STANDARD_STREAM = "-"
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
-_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
-_NOT_TEXT = (".xls", ".xlsx", ".ods", ".parquet", ".feather", ".npy", ".npz", ".zip", ".tar")
+MOST_BYTES = 2_000_000_000  # unpacked; Arrow counts a column's bytes in 31 bits
+MOST_ROWS = 100_000_000
+MOST_COLUMNS = 16_384
+MOST_CELLS = 250_000_000
+_MOST_EXPANSION = 200  # real tables pack 3 to 30 times
+_ALWAYS_UNPACKED = 100_000_000  # bytes, however well they were packed
 
 
 class FileError(MarkoviaError):
@@ -41,51 +46,91 @@ def source_name(path: str) -> str:
 def format_suffix(path: str) -> str:
     """The suffix that tells a file's format: `.csv` for `prices.CSV.gz`."""
     name = Path(path.lower())
-    return (name.with_suffix("") if name.suffix in _COMPRESSIONS else name).suffix
+    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
 
 
-def require_text_name(path: str) -> None:
-    """Refuse a name that promises a format other than text."""
-    if (suffix := format_suffix(path)) in _NOT_TEXT:
-        raise FileError(f"{suffix} files are not supported; use CSV or TSV", path)
+def check_size(source: str, size: int, packed: int | None = None) -> None:
+    """Refuse more bytes than can be read whole, or than `packed` bytes of real data would hold."""
+    if size > MOST_BYTES:
+        raise FileError(f"this holds more than {MOST_BYTES / 1e9:g} GB, the most that is read whole", source)
+    if packed is not None and size > max(_ALWAYS_UNPACKED, _MOST_EXPANSION * packed):
+        cause = f"this unpacks to more than {_MOST_EXPANSION} times its size; if that is right, "
+        raise FileError(cause + "save it as uncompressed CSV", source)
 
 
-def read_text(path: str, encoding: str) -> str:
-    """The whole of a file or of standard input, unpacked, with `\\n` for every kind of line end."""
-    require_text_name(path)
-    source = source_name(path)
-    packed = sys.stdin.buffer.read() if path == STANDARD_STREAM else Path(path).read_bytes()
-    try:
-        with xopen(io.BufferedReader(io.BytesIO(packed)), "rb", threads=0) as stream:
-            data = stream.read()
-    except Exception as error:  # each decompressor has error classes of its own
-        raise FileError(f"the compressed data is damaged or cut short ({error})", source) from error
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise FileError(f"there is no text encoding named {encoding!r}", source) from None
-    except UnicodeDecodeError as error:
-        cause = f"this is not {encoding} text; name its encoding, such as --encoding cp1252 or utf-16"
-        raise FileError(cause, source, data.count(b"\n", 0, error.start) + 1) from None
-    # CR CR LF is what a CSV writer leaves when Windows translates its line ends a second time.
-    return text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+def check_shape(source: str, n_rows: int, n_columns: int) -> None:
+    """Refuse a table before any memory is set aside for it."""
+    for count, limit, noun in (
+        (n_rows, MOST_ROWS, "rows"),
+        (n_columns, MOST_COLUMNS, "columns"),
+        (n_rows * n_columns, MOST_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise FileError(f"there are {count:,} {noun}, and the most that can be read is {limit:,}", source)
+
+
+class _Arrivals(io.RawIOBase):
+    """Hands over what has arrived, without waiting for a full buffer, and counts it."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.count = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._file.readinto1(buffer)
+        self.count += size
+        return size
+
+
+def read_blocks(path: str, size: int) -> Iterator[tuple[bytes, int]]:
+    """A file or standard input, unpacked, as it arrives. With each block come the packed bytes so far."""
+    with ExitStack() as stack:
+        file = sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(open(path, "rb"))
+        arrivals = _Arrivals(file)
+        try:
+            stream: Any = stack.enter_context(xopen(io.BufferedReader(arrivals), "rb", threads=0))
+            while block := stream.read1(size):
+                yield block, arrivals.count
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has error classes of its own
+            cause = f"the compressed data is damaged or cut short ({error})"
+            raise FileError(cause, source_name(path)) from error
+
+
+def read_bytes(path: str) -> bytes:
+    """The whole of a file or of standard input, unpacked."""
+    if path != STANDARD_STREAM:
+        check_size(path, Path(path).stat().st_size)
+    data = io.BytesIO()
+    for block, packed in read_blocks(path, 1 << 22):
+        data.write(block)
+        check_size(source_name(path), data.tell(), packed)
+    return data.getvalue()
 
 
 @contextmanager
-def writing_text(path: str) -> Iterator[TextIO]:
-    """A UTF-8 stream to standard output, or to a file that appears only once it is complete."""
+def writing_bytes(path: str) -> Iterator[BinaryIO]:
+    """Standard output, or a file that appears only once it is complete, compressed if its name says so."""
     if path == STANDARD_STREAM:
         sys.stdout.flush()
-        stream = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    suffix = Path(path).suffix.lower()
+    compression = suffix[1:] if suffix in COMPRESSIONS else None
+    with replacing(path) as draft, xopen(draft, "wb", threads=0, format=compression) as file:
+        yield file
+
+
+@contextmanager
+def writing_text(path: str) -> Iterator[io.TextIOWrapper]:
+    """`writing_bytes`, for UTF-8 text."""
+    with writing_bytes(path) as file:
+        stream = io.TextIOWrapper(file, encoding="utf-8", newline="")
         try:
             yield stream
         finally:
-            stream.detach()  # flushes, and leaves standard output open
-        return
-    suffix = Path(path).suffix.lower()
-    compression = suffix[1:] if suffix in _COMPRESSIONS else None
-    with (
-        replacing(path) as draft,
-        xopen(draft, "wt", threads=0, encoding="utf-8", newline="", format=compression) as file,
-    ):
-        yield file
+            stream.detach()  # flushes, and leaves the file open

@@ -1,15 +1,20 @@
-"""The one way in for data files: it tells a table from plain text, and hands each to its parser."""
+"""The one way in for data files: it tells the formats apart, and hands each to its parser."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
-from markovia.data.cells import is_missing, is_number, mostly_numbers
-from markovia.data.delimited import first_lines, guess_separator, parse_delimited
-from markovia.data.files import FileError, format_suffix, read_text, source_name
+from markovia.data.cells import is_missing
+from markovia.data.delimited import guess_separator, parse_delimited
+from markovia.data.files import FileError, format_suffix, read_bytes, source_name
+from markovia.data.numerals import is_number, mostly_numbers
 from markovia.data.plain import are_words, parse_plain
 from markovia.data.tables import ReadOptions, Table, name_key
+from markovia.data.text import after_lines, as_utf8, first_lines
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_MARK = b"PAR1\x15"
 
 
 def read_table(
@@ -25,21 +30,45 @@ def read_table(
     `symbols` are a model's, or empty if it takes numbers.
     """
     options, source = options or ReadOptions(), source_name(path)
-    text = read_text(path, options.encoding)
-    if options.skip:  # blanked, not cut, so that line numbers stay true
-        *skipped, rest = (text + "\n").split("\n", min(options.skip, len(text)))
-        text = "\n" * len(skipped) + rest
-    lines = first_lines(text)
-    if not lines:
+    data = read_bytes(path)
+    if data.startswith(_WORKBOOK_MARKS):
+        from markovia.data.workbooks import parse_workbook
+
+        return parse_workbook(data, source, options, expected)
+    if options.sheet is not None:
+        raise FileError("this is no Excel workbook, so it has no --sheet", source)
+    if data.startswith(_PARQUET_MARK) or format_suffix(path) == ".parquet":
+        from markovia.data.parquet import parse_parquet
+
+        return parse_parquet(data, source, options)
+    return parse_text(data, source, options, expected=expected, symbols=symbols)
+
+
+def parse_text(
+    data: bytes,
+    source: str,
+    options: ReadOptions,
+    *,
+    expected: Collection[str] = (),
+    symbols: Collection[str] | None = None,
+) -> Table:
+    """`read_table` for text in any encoding, from a file named `source`. Nothing is unpacked."""
+    data, notes = as_utf8(data, source, options.encoding)
+    if options.skip:
+        rest = after_lines(data, options.skip)
+        data = rest and b"\n" * options.skip + rest  # blanked, not cut, so that line numbers stay true
+    if not (lines := first_lines(data)):
         raise FileError("there is no data", source)
-    if options.format in (None, "table"):
-        named_table = format_suffix(path) in _TABLE_SUFFIXES
+    if options.format is None:
+        named_table = format_suffix(source) in TABLE_SUFFIXES
         options = (
             replace(options, format="table") if named_table else _guess(lines, options, expected, symbols)
         )
     if options.format == "table" or (options.format is None and options.header is not None):
-        return parse_delimited(text, source, options, expected)
-    return parse_plain(text, source, options, symbols)
+        table = parse_delimited(data, source, options, expected)
+    else:
+        table = parse_plain(data, source, options, symbols)
+    return replace(table, notes=notes + table.notes)
 
 
 def _guess(

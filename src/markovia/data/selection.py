@@ -4,22 +4,20 @@ import unicodedata
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from markovia.data.cells import is_missing, mostly_numbers, spread
-from markovia.data.columns import Role, role_of
-from markovia.data.dates import mostly_dates, share_backwards
+from markovia.data.cells import as_text, factorize, is_missing
+from markovia.data.numerals import mostly_numbers
+from markovia.data.order import Timeline, find_timeline
 from markovia.data.tables import Table, listing
 from markovia.errors import DataError
 
 Alphabets = Sequence[Sequence[Hashable] | None]  # a model's symbols, by column
-
-_EVIDENT = 0.9  # the share of steps in one direction that shows a file's order
-_STEPS_CHECKED = 400
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,15 @@ class Selection:
     table: Table
     columns: list[int]
     values: list[NDArray[Any]]  # one array for each column
-    rows: NDArray[np.int64]  # the table's row for each step
+    timeline: Timeline
     lengths: NDArray[np.int64]
     sequence_names: list[str]
-    time: int | None  # the column that dates the rows
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        """The table's row for each step."""
+        return self.timeline.rows
 
     @property
     def names(self) -> list[str] | None:
@@ -57,12 +59,34 @@ class Selection:
         series = [pd.Series(values, dtype=values.dtype) for values in self.values]
         return pd.DataFrame(dict(zip(names, series, strict=True)))
 
+    def frame(self) -> pd.DataFrame:
+        """The values under the user's names, indexed by their dates if the file has any."""
+        frame = pd.DataFrame(self.data(self.names or ["value"]))
+        if (dates := self.timeline.dates(self.table)) is not None and self.timeline.column is not None:
+            frame.index = pd.DatetimeIndex(dates, name=self.table.name(self.timeline.column))
+        return frame
+
+    def marks(self, steps: Any = slice(None)) -> tuple[str, NDArray[Any]]:
+        """What says where some steps are in the file: its name, and their dates as written or lines."""
+        table, time, rows = self.table, self.timeline.column, self.rows[steps]
+        if time is not None:
+            return table.name(time), as_text(table.columns[time].take(rows)).to_numpy(zero_copy_only=False)
+        if table.is_plain:
+            return "position", table.columns[-2].take(rows).to_numpy()
+        return "line" if table.container == "text" else "row", table.lines[rows]
+
+    @cached_property
+    def steps(self) -> NDArray[np.int64] | None:
+        """The step for each row of the table, or None if they are the same."""
+        if (np.diff(self.rows) == 1).all():
+            return None
+        steps = np.empty_like(self.rows)
+        steps[self.rows] = np.arange(len(steps))
+        return steps
+
     def in_file_order(self, results: Any) -> NDArray[Any]:
         """Results with a row for each step, put back in the order of the file."""
-        results = np.asarray(results)
-        restored = np.empty_like(results)
-        restored[self.rows] = results
-        return restored
+        return np.asarray(results) if self.steps is None else np.asarray(results)[self.steps]
 
     @contextmanager
     def locating_errors(
@@ -87,7 +111,7 @@ def holds_numbers(table: Table, columns: Sequence[int]) -> bool:
         return False
     text = []
     for column in columns:
-        texts = spread(table.columns[column], ignoring=("NA", *table.options.missing))
+        texts = table.sample(column)
         if texts and not mostly_numbers(texts):
             text.append(table.name(column))
     if text and len(columns) > 1:
@@ -105,6 +129,7 @@ def select(
     numeric: bool | Sequence[bool],
     alphabets: Alphabets = (),
     by: int | None = None,
+    reserved: Sequence[int] = (),
 ) -> Selection:
     """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names."""
     names = [table.name(column) for column in columns]
@@ -117,65 +142,24 @@ def select(
     ]
     if all(pd.isna(column).all() for column in values):
         raise table.error("every value is missing", column=columns[0])
-    sequence, sequence_names = _sequences(table, by)
-    rows = np.argsort(sequence, kind="stable")
+    sequence, sequence_names = sequences_in(table, by)
+    timeline = find_timeline(table, sequence, [by, *columns, *reserved])
     notes = [] if alphabets else [n for v in values if v.dtype == object for n in doubtful_symbols(v)]
-
-    others = [] if table.is_plain else [c for c in range(len(table.columns)) if c != by and c not in columns]
-    times = [column for column in others if role_of(table, column) is Role.TIME]
-    times.sort(key=lambda column: not mostly_dates(spread(table.columns[column])))
-    for column in [] if table.options.keep_order else times:
-        backwards = _share_backwards(table, column, rows, sequence)
-        if backwards is None:
-            continue
-        if backwards >= _EVIDENT:
-            rows = len(table) - 1 - np.argsort(sequence[::-1], kind="stable")
-            notes.append(
-                f"Rows are newest first by {table.name(column)!r}, so they were read from the last up."
-            )
-        if mostly_dates(spread(table.columns[column])):
-            returning = _share_returning(table.columns[column][rows], sequence[rows])
-            if 1 - _EVIDENT < backwards < _EVIDENT or returning > 1 - _EVIDENT:
-                cause = "the rows are not in time order; sort them, part them with --by, or pass --keep-order"
-                raise table.error(cause, column=column)
-            if 0 < backwards < _EVIDENT:
-                notes.append(
-                    f"Some rows go back in time by {table.name(column)!r}; they were taken as they stand."
-                )
-        break
-
-    ordered = [column[rows] for column in values]
-    time = times[0] if times else None
-    return Selection(table, columns, ordered, rows, np.bincount(sequence), sequence_names, time, tuple(notes))
+    ordered = [column[timeline.rows] for column in values]
+    lengths = np.bincount(sequence)
+    return Selection(table, columns, ordered, timeline, lengths, sequence_names, (*notes, *timeline.notes))
 
 
-def _sequences(table: Table, by: int | None) -> tuple[NDArray[np.int64], list[str]]:
+def sequences_in(table: Table, by: int | None) -> tuple[NDArray[np.int64], list[str]]:
     """Each row's sequence, numbered in order of first appearance, and the sequences' names."""
     if by is None:
         return np.zeros(len(table), dtype=np.int64), ["1"]
-    codes, written = pd.factorize(table.columns[by])
+    codes, written = factorize(table.columns[by])
     tidy = np.array([unicodedata.normalize("NFC", name.strip()) for name in written], dtype=object)
     if (blank := (tidy == "")[codes]).any():
         raise table.error("this row does not name its sequence", int(blank.argmax()), by)
     merged, names = pd.factorize(tidy)
     return merged[codes], list(names)
-
-
-def _share_backwards(
-    table: Table, column: int, rows: NDArray[np.int64], sequence: NDArray[np.int64]
-) -> float | None:
-    cells = table.columns[column][rows]
-    steps = np.flatnonzero((cells[1:] != cells[:-1]) & (np.diff(sequence[rows]) == 0))
-    if len(steps) > _STEPS_CHECKED:  # at random, as an even spacing could fall in with the calendar
-        steps = np.random.default_rng(0).choice(steps, _STEPS_CHECKED, replace=False)
-    return share_backwards(cells[steps].tolist(), cells[steps + 1].tolist()) if len(steps) else None
-
-
-def _share_returning(dates: NDArray[Any], sequence: NDArray[np.int64]) -> float:
-    """The share of rows whose date their sequence has already left, as when series are stacked."""
-    days = pd.factorize(dates)[0]
-    by_first_sight = pd.factorize(sequence * len(days) + days)[0]
-    return float((by_first_sight < np.maximum.accumulate(by_first_sight)).mean())
 
 
 def doubtful_symbols(values: NDArray[Any]) -> list[str]:

@@ -4,14 +4,16 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.data.cells import Cells, to_numbers, to_symbols
+from markovia.data.cells import Cells, as_text, spread, to_symbols
 from markovia.data.files import FileError
+from markovia.data.numerals import marks_shown, mostly_numbers, to_numbers
 from markovia.errors import DataError
 
 Format = Literal["table", "tokens", "characters"]
@@ -26,8 +28,11 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     skip: int = 0
-    encoding: str = "utf-8"
+    encoding: str | None = None
+    sheet: str | None = None
     missing: tuple[str, ...] = ()
+    time: str | None = None  # the column that orders the rows
+    date_order: str | None = None  # dmy, mdy or ymd
     keep_order: bool = False
 
 
@@ -38,7 +43,7 @@ def name_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of text, addressed by position because names may repeat or be empty.
+    """Columns, addressed by position because names may repeat or be empty. Only Parquet's are not text.
 
     Plain text is a table too: its last two columns are each value's position in its sequence and the value,
     after a column of sequence names if there are several sequences.
@@ -47,9 +52,10 @@ class Table:
     source: str
     names: list[str]
     columns: list[Cells]
-    lines: NDArray[np.int64]
+    lines: NDArray[np.integer]
     options: ReadOptions  # with the format and the separator that were used
     notes: tuple[str, ...] = ()
+    container: Literal["text", "workbook", "parquet"] = "text"
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -59,6 +65,9 @@ class Table:
         """Whether the file was plain text, whose columns are not the user's."""
         return self.options.format != "table"
 
+    def head(self, n_rows: int) -> "Table":
+        return replace(self, columns=[cells[:n_rows] for cells in self.columns], lines=self.lines[:n_rows])
+
     def name(self, column: int) -> str:
         """The name under which a model remembers a column."""
         return self.names[column].strip() or f"column{column + 1}"
@@ -67,7 +76,8 @@ class Table:
         """The columns with this name; failing that, those that differ from it in case or spacing only."""
         every = range(len(self.names))
         exact = [column for column in every if self.name(column) == name]
-        return exact or [column for column in every if name_key(self.name(column)) == name_key(name)]
+        key = name_key(name).replace(" ", "")
+        return exact or [column for column in every if name_key(self.name(column)).replace(" ", "") == key]
 
     def find(self, name: str) -> int:
         """The one column with this name."""
@@ -79,15 +89,35 @@ class Table:
             raise FileError(f"there is no column {name!r}; the columns are {present}", self.source)
         return found[0]
 
+    def text(self, column: int) -> Cells:
+        return as_text(self.columns[column])
+
+    def sample(self, column: int) -> list[str]:
+        """Some filled cells from all along a column."""
+        return spread(self.columns[column], ignoring=("NA", *self.options.missing))
+
+    @cached_property
+    def decimal_marks(self) -> str:
+        """The marks that the numbers may have, the likelier first.
+
+        A mark is settled for the whole file if some column shows it, none shows the other, and it is the one
+        that goes with the separator.
+        """
+        separator = self.options.separator
+        if self.options.decimal:
+            return self.options.decimal
+        if self.is_plain or self.container != "text":
+            return ".,"
+        samples = (spread(cells[:40]) for cells in self.columns[:100])
+        shown = "".join(marks_shown(text for texts in samples if mostly_numbers(texts) for text in texts))
+        if (shown, separator) == (".", ",") or (shown == "," and separator != ","):
+            return shown
+        return ",." if separator == ";" or "," in shown else ".,"
+
     def numbers(self, column: int) -> NDArray[np.float64]:
         """A column as numbers, with NaN where a value is missing."""
-        with self._reading(column):
-            return to_numbers(
-                self.columns[column],
-                decimal=self.options.decimal,
-                point_may_group=self.options.separator == ";",
-                missing=self.options.missing,
-            )
+        with self.reading(column):
+            return to_numbers(self.columns[column], self.decimal_marks, self.options.missing)
 
     def symbols(self, column: int, known: Sequence[Hashable] | None = None) -> NDArray[np.object_]:
         """A column as symbols, spelled as in `known` if that is given, with None where one is missing."""
@@ -102,10 +132,14 @@ class Table:
             within = None if row is None else f"position {self.columns[-2][row]}"
         else:
             within = None if column is None else f"column {self.name(column)!r}"
-        return FileError(cause, self.source, None if row is None else int(self.lines[row]), within)
+        line = None if row is None else int(self.lines[row])
+        if line and self.container != "text":
+            return FileError(cause, f"{self.source}, row {line}", None, within)
+        return FileError(cause, self.source, line, within)
 
     @contextmanager
-    def _reading(self, column: int) -> Iterator[None]:
+    def reading(self, column: int) -> Iterator[None]:
+        """Give an error about a column's cells its place in the file."""
         try:
             yield
         except DataError as error:

@@ -1,18 +1,24 @@
-"""Writing columns as CSV or TSV, so that text stays text in a spreadsheet and on a terminal."""
+"""Writing columns in the format that a name asks for, so that text stays text wherever it is opened."""
 
-import csv
 import re
 from collections.abc import Sequence
-from typing import Any, TextIO
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO
 
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from markovia.data.cells import FORMULA
-from markovia.data.files import format_suffix, writing_text
+from markovia.data.atomic import replacing
+from markovia.data.cells import FORMULA, Cells, as_array, as_text, text_bytes
+from markovia.data.files import COMPRESSIONS, FileError, format_suffix, writing_bytes
 
-_CHUNK = 50_000  # rows, which bounds the memory that their text takes
+TYPED_SUFFIXES = (".xlsx", ".parquet", ".pq")
+
+_UNWRITABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".feather", ".arrow", ".npy", ".npz", ".zip", ".tar")
+_CHUNK = 1 << 16  # rows, which bounds the memory that their text takes
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_ANY_FORMULA = re.compile(f"\n(?:{FORMULA.pattern})", re.M)
+_PERHAPS_FORMULA = r"(?s)^(?:=.|[-+@](?:[^0-9.]|.*[(|!]))"
 
 
 def printable(text: str) -> str:
@@ -20,50 +26,79 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
 
 
-def write_table(
-    path: str, names: Sequence[str], columns: Sequence[NDArray[Any]], *, verbatim: bool = False
-) -> int:
-    """Write UTF-8 to a file, or to standard output for `-`: with tabs if the name says so, else commas.
+def require_writable_name(path: str) -> None:
+    """Refuse a name that promises a format which is not written."""
+    suffix = format_suffix(path)
+    if suffix in _UNWRITABLE:
+        raise FileError(f"{suffix} files are not written; use .csv, .tsv, .xlsx or .parquet", path)
+    if suffix in TYPED_SUFFIXES and Path(path.lower()).suffix in COMPRESSIONS:
+        raise FileError(f"{suffix} files are compressed already; end the name there", path)
 
-    Columns hold numbers, or text as objects. Unless `verbatim`, text that a spreadsheet would run as a
-    formula gets an apostrophe in front. Returns the number of such cells.
+
+def write_table(path: str, names: Sequence[str], columns: Sequence[Any], *, verbatim: bool = False) -> int:
+    """Write Excel, Parquet or TSV if the name says so, and else CSV; to standard output for `-`.
+
+    Columns are NumPy, pandas or Arrow arrays. Unless `verbatim`, text in CSV or TSV that a spreadsheet would
+    run as a formula gets an apostrophe in front. Returns the number of such cells.
     """
-    with writing_text(path) as stream:
-        writer = TableWriter(stream, path, verbatim)
-        writer.write_names(names)
-        writer.write(columns)
-    return writer.guarded
+    require_writable_name(path)
+    arrays = pa.table(list(map(as_array, columns)), names=list(names)).columns  # checks the lengths
+    arrays = [cells.combine_chunks() for cells in arrays]
+    if (suffix := format_suffix(path)) not in TYPED_SUFFIXES:
+        with writing_bytes(path) as stream:
+            writer = TableWriter(stream, path, verbatim)
+            writer.write_names(names)
+            writer.write(arrays)
+        return writer.guarded
+    if suffix == ".xlsx":
+        from markovia.data.workbooks import write_workbook as write
+    else:
+        from markovia.data.parquet import write_parquet as write
+    with replacing(path) as draft:
+        write(draft, path, names, arrays)
+    return 0
 
 
 class TableWriter:
-    """What `write_table` does, for rows that come a few at a time."""
+    """CSV or TSV, for rows that may come a few at a time. Arrow's own writer would quote every text."""
 
-    def __init__(self, stream: TextIO, path: str, verbatim: bool) -> None:
+    def __init__(self, stream: BinaryIO, path: str, verbatim: bool) -> None:
         self.guarded = 0
         self._stream, self._verbatim, self._on_terminal = stream, verbatim, stream.isatty()
         self._separator = "\t" if format_suffix(path) in (".tsv", ".tab") else ","
-        self._csv = csv.writer(stream, delimiter=self._separator, lineterminator="\n")
 
     def write_names(self, names: Sequence[str]) -> None:
-        self._csv.writerow(self._safe(list(names)))
+        self.write([pa.array([name], pa.string()) for name in names])
 
-    def write(self, columns: Sequence[NDArray[Any]]) -> None:
-        separator = self._separator
-        for start in range(0, len(columns[0]), _CHUNK):
-            parts = [column[start : start + _CHUNK] for column in columns]
-            cells = [
-                self._safe(p.tolist()) if p.dtype == object else list(map(repr, p.tolist())) for p in parts
-            ]
-            rows = zip(*cells, strict=True)
-            if len(cells) == 1 or any(
-                mark in text for text in map("".join, cells) for mark in (separator, '"', "\n")
-            ):
-                self._csv.writerows(rows)
-            else:  # with nothing to quote, joining is several times faster
-                self._stream.write("\n".join(map(separator.join, rows)) + "\n")
+    def write(self, columns: Sequence[Any]) -> None:
+        arrays = list(map(as_array, columns))
+        with ThreadPoolExecutor(min(pa.cpu_count(), len(arrays))) as pool:
+            each: Any = pool.map if len(arrays[0]) > _CHUNK else map
+            for start in range(0, len(arrays[0]), _CHUNK):
+                texts, guarded = zip(
+                    *each(self._text, (cells[start:][:_CHUNK] for cells in arrays)), strict=True
+                )
+                self.guarded += sum(guarded)
+                if len(texts) == 1:  # an empty line would be lost
+                    texts = (pc.if_else(pc.equal(texts[0], ""), '""', texts[0]),)
+                last = pc.binary_join_element_wise(texts[-1], "", "\n")
+                self._stream.write(
+                    text_bytes(pc.binary_join_element_wise(*texts[:-1], last, self._separator))
+                )
 
-    def _safe(self, texts: list[str]) -> list[str]:
-        if not self._verbatim and _ANY_FORMULA.search("\n" + "\n".join(texts)):
-            self.guarded += sum(1 for text in texts if FORMULA.match(text))
-            texts = [f"'{text}" if FORMULA.match(text) else text for text in texts]
-        return [printable(text) for text in texts] if self._on_terminal else texts
+    def _text(self, cells: Cells) -> tuple[Cells, int]:
+        """The cells as they are written, and the number of formulas among them."""
+        text, guarded = as_text(cells), 0
+        if pa.types.is_primitive(cells.type):
+            return text, 0
+        if not self._verbatim and (perhaps := pc.match_substring_regex(text, _PERHAPS_FORMULA)).true_count:
+            found = [(cell, FORMULA.match(cell)) for cell in text.filter(perhaps).to_pylist()]
+            guarded = sum(bool(formula) for _, formula in found)
+            text = pc.replace_with_mask(text, perhaps, pa.array("'" * bool(f) + cell for cell, f in found))
+        if self._on_terminal:
+            text = pa.array(map(printable, text.to_pylist()), pa.string())
+        present, special = text_bytes(text).to_pybytes(), f'{self._separator}"\r\n'
+        if any(mark in present for mark in special.encode()):
+            quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+            text = pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
+        return text, guarded
