@@ -1,0 +1,1 @@
+"""Families that emit and score a whole segment at once."""
