@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from markovia.emissions.poisson import Poisson as Poisson
     from markovia.emissions.poisson_regression import PoissonRegression as PoissonRegression
     from markovia.emissions.regression import Regression as Regression
+    from markovia.emissions.segments.custom import SegmentScores as SegmentScores
+    from markovia.emissions.segments.levels import Levels as Levels
+    from markovia.emissions.segments.lexicon import Lexicon as Lexicon
     from markovia.emissions.student_t import StudentT as StudentT
     from markovia.emissions.tied import Tied as Tied
     from markovia.emissions.von_mises import VonMises as VonMises
@@ -38,6 +41,8 @@ if TYPE_CHECKING:
     from markovia.learn.fitting import fit as fit
     from markovia.learn.online import OnlineEM as OnlineEM
     from markovia.learn.results import Fit as Fit
+    from markovia.learn.segmental import fit_segmental as fit_segmental
+    from markovia.learn.segmental import select_segmental as select_segmental
     from markovia.learn.selection import Selection as Selection
     from markovia.learn.selection import select as select
     from markovia.learn.summary import Summary as Summary
@@ -51,6 +56,11 @@ if TYPE_CHECKING:
     from markovia.models.results import Path as Path
     from markovia.models.results import Paths as Paths
     from markovia.models.results import Sample as Sample
+    from markovia.models.segmental.lattice import Lattice as Lattice
+    from markovia.models.segmental.model import SegmentalHMM as SegmentalHMM
+    from markovia.models.segmental.tracks import Barriers as Barriers
+    from markovia.models.segmental.tracks import Sites as Sites
+    from markovia.models.segmental.tracks import Track as Track
     from markovia.models.streams.decoding import StreamViterbi as StreamViterbi
     from markovia.models.streams.filtering import StreamFilter as StreamFilter
     from markovia.models.streams.smoothing import StreamSmoother as StreamSmoother
@@ -58,6 +68,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `markovia --help` does not wait for NumPy and numba.
 _HOMES = {
     "Autoregressive": "emissions.autoregressive",
+    "Barriers": "models.segmental.tracks",
     "Bernoulli": "emissions.bernoulli",
     "Beta": "emissions.beta",
     "Binomial": "emissions.binomial",
@@ -73,6 +84,9 @@ _HOMES = {
     "GaussianMixture": "emissions.gaussian_mixture",
     "HMM": "models.hmm",
     "Independent": "emissions.independent",
+    "Lattice": "models.segmental.lattice",
+    "Levels": "emissions.segments.levels",
+    "Lexicon": "emissions.segments.lexicon",
     "LogNormal": "emissions.log_normal",
     "LogScores": "emissions.log_scores",
     "LogisticRegression": "emissions.logistic_regression",
@@ -88,8 +102,11 @@ _HOMES = {
     "PoissonRegression": "emissions.poisson_regression",
     "Regression": "emissions.regression",
     "Sample": "models.results",
+    "SegmentScores": "emissions.segments.custom",
+    "SegmentalHMM": "models.segmental.model",
     "Selection": "learn.selection",
     "Sequences": "data.sequences",
+    "Sites": "models.segmental.tracks",
     "StateMatch": "models.matching",
     "StreamFilter": "models.streams.filtering",
     "StreamSmoother": "models.streams.smoothing",
@@ -97,14 +114,18 @@ _HOMES = {
     "StudentT": "emissions.student_t",
     "Summary": "learn.summary",
     "Tied": "emissions.tied",
+    "Track": "models.segmental.tracks",
     "VonMises": "emissions.von_mises",
     "ZeroInflated": "emissions.zero_inflated",
     "fit": "learn.fitting",
+    "fit_segmental": "learn.segmental",
     "load": "models.files",
     "loads": "models.files",
     "match_states": "models.matching",
     "select": "learn.selection",
+    "select_segmental": "learn.segmental",
 }
+_MODULES = {"genes": "apps.genes", "plots": "plots", "priors": "priors"}
 
 __all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError", "priors"]
 __all__ += list(_HOMES)
@@ -113,8 +134,8 @@ __all__ += list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("markovia")
-    if name == "priors":
-        return import_module("markovia.priors")
+    if name in _MODULES:
+        return import_module(f"markovia.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'markovia' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"markovia.{_HOMES[name]}"), name)

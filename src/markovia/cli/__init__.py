@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from markovia.cli import check, decode, fit, forecast, sample, score, show, summary
+from markovia.cli import check, decode, fit, forecast, genes, sample, score, show, summary
 from markovia.errors import MarkoviaError
 
 _INTERRUPTED = 130  # what shells report for Ctrl-C
@@ -52,6 +52,7 @@ class _Commands(click.Group):
         check.check,
         forecast.forecast,
         forecast.impute,
+        genes.genes,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
