@@ -24,7 +24,7 @@ from markovia.data.documents import Storable
 from markovia.data.encoding import as_numbers, is_missing
 from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
-from markovia.emissions import direct
+from markovia.engine import direct
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.job import N_FEATURES, N_STATES, PARAMETERS
 from markovia.engine.memory import Floats

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from markovia.data.encoding import as_numbers
 from markovia.data.parameters import Array, finite_array, require, require_shape
 from markovia.data.sequences import Observations
-from markovia.emissions import direct
 from markovia.emissions.base import (
     Emissions,
     Family,
@@ -28,6 +27,7 @@ from markovia.emissions.base import (
 )
 from markovia.emissions.wrapper import Divide, Estimate, Wrapper, guess_member, prefixed
 from markovia.emissions.zero_inflated_kernels import KERNELS
+from markovia.engine import direct
 from markovia.errors import ModelError
 from markovia.priors import Beta, Parameter, Rules, row_slopes, under
 

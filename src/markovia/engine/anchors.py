@@ -60,9 +60,9 @@ def _sweep(
     legs[:, PRIOR] = np.where(opens, np.where(mirrored, END, START), _anchor_of(np.arange(len(legs)) - 1))
     legs[:, CLOSING], legs[:, MIRRORED] = FLAT, mirrored
     # The seams lie inside the priors, which is how each leg hands its vector to the next.
-    priors = np.concatenate([problem.priors, np.zeros(len(legs) * SIDES * problem.n_states)])
+    priors = np.concatenate([problem.priors, np.zeros(len(legs) * SIDES * problem.n_nodes)])
     log_totals, tasks = np.zeros(len(legs)), np.append(np.flatnonzero(opens), len(legs))
-    if route.decodes and problem.n_states <= LANES:
+    if route.decodes and problem.n_nodes <= LANES and problem.graph.is_matrix:
         route = VITERBI_DENSE  # within one vector, broadcasts are quicker than the shifted loads of edges
     how = Pass(route, Request(decodes=route.decodes), across=True, mirrors=True)
     launch(problem, how, batch, legs, priors, log_totals, priors[len(problem.priors) :], tasks=tasks)
@@ -71,7 +71,9 @@ def _sweep(
 
 def _products_pay(problem: Problem, route: Route, request: Request, batch: Batch) -> bool:
     """A pair of states costs about a fifteenth of a sweep from both ends to the middle."""
-    if problem.n_states > LANES or len(batch.known) or len(batch.values) < _WORTH_MULTIPLYING:
+    if problem.n_nodes > LANES or len(batch.known) or len(batch.values) < _WORTH_MULTIPLYING:
+        return False
+    if not problem.graph.is_matrix:
         return False
     most = 15 * (2 if request.backward else 1) * (2 if route.decodes else 1)
     return len(products.reachable_pairs(problem)[0]) <= most
@@ -89,7 +91,7 @@ def anchor(
     if _products_pay(problem, route, request, batch):
         parts = np.flatnonzero(early | late)
         matrices = products.transfer_matrices(problem, route.decodes, batch, pieces[parts][:, [FROM, TO]])
-        exits = np.zeros((2, len(pieces), problem.n_states))
+        exits = np.zeros((2, len(pieces), problem.n_nodes))
         for own in np.split(np.arange(len(parts)), np.flatnonzero(~early[parts])[1:]):
             for way in (0, 1):
                 exits[way, parts[own]] = products.multiply_out(

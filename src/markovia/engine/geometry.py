@@ -2,18 +2,23 @@
 
 import functools
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovia.engine import pooling
+from markovia.engine.compiler import Kernel
 from markovia.engine.job import Regions, Request, Settings
 from markovia.engine.lanes import LANES
-from markovia.engine.layout import LOG_TOTAL, N_LIMITS
+from markovia.engine.layout import LOG_PROBABILITIES, LOG_TABLE, LOG_TOTAL, N_LIMITS
+from markovia.engine.problem import Shape
 from markovia.engine.routes.route import Route
 from markovia.engine.transfer import reader
 
 _BLOCK_VECTORS = 256  # of scores, so that a block stays in the first-level cache
+_LARGE_BLOCK_VECTORS = 2048  # or, for a large graph, in the second
 _TAPE_VECTORS = 1_000_000  # 64 MB; longer runs are recomputed from checkpoints
 _WINDOW_VECTORS = 1 << 12
 
@@ -24,43 +29,74 @@ class Geometry(NamedTuple):
     vectors: int  # of workspace
 
 
+def _output(request: Request, shape: Shape) -> tuple[int, Kernel | None]:
+    """The values that each step writes to the output, and the kernel that makes them of a route's rows."""
+    if request.counting or not (request.form or request.backward):
+        return 0, None
+    if request.form == LOG_TOTAL or (request.decodes and request.backward):
+        return 1, None
+    if request.by_node or not shape.pools:
+        return shape.n_nodes, pooling.NODES if shape.score_rows > shape.rows else None
+    if request.form in (LOG_PROBABILITIES, LOG_TABLE):
+        return shape.n_states, pooling.MAXIMA if request.decodes else pooling.LOG_SUMS
+    return shape.n_states, pooling.SUMS
+
+
+def _lane_steps(route: Route, across: bool, shape: Shape, n_features: int) -> int:
+    """The steps that each lane takes in a block. Products with a dense matrix need several; edges do not."""
+    steps = max(16, _BLOCK_VECTORS // (shape.n_scores + n_features) // LANES * LANES)
+    if across:
+        steps = max(4, min(steps, _BLOCK_VECTORS // LANES // shape.score_rows))
+    return (
+        min(steps, max(_LARGE_BLOCK_VECTORS // shape.n_scores, 1 if across else 4))
+        if route.edge_cost
+        else steps
+    )
+
+
+def _window(length: int, block: int, stride: int) -> int:
+    """The steps that the tape holds for a backward pass."""
+    if length * stride <= _TAPE_VECTORS:
+        return -(-length // block) * block
+    blocks = max(1, _WINDOW_VECTORS // (block * stride))
+    if length // (blocks * block) * stride > _TAPE_VECTORS:  # the checkpoints are too many: even the two out
+        blocks = max(blocks, math.isqrt(length) // block)
+    return blocks * block
+
+
 @functools.lru_cache(maxsize=512)
 def geometry(
     route: Route,
     request: Request,
     across: bool,
     has_seams: bool,
-    has_known: bool,
+    n_known: int,
     dtype: np.dtype[Any],
-    n_states: int,
+    shape: Shape,
     n_counts: int,
     sizes: tuple[int, int, int, int],
     length: int,
 ) -> Geometry:
     """The settings and workspace for pieces of up to `length` steps."""
     n_features, n_statistics, scratch_per_step, scratch = sizes
-    rows = -(-n_states // LANES) if across else n_states
-    stride = 2 + route.depth * rows
-    steps = max(16, _BLOCK_VECTORS // (n_states + n_features) // LANES * LANES)  # of each lane
-    if across:
-        steps = max(4, min(steps, _BLOCK_VECTORS // LANES // rows))
+    n_nodes, rows, all_rows, score_rows, n_scores = shape[:5]
+    stride, steps = route.stride(rows, all_rows, score_rows), _lane_steps(route, across, shape, n_features)
     block = steps * LANES if across else steps
-    window = block
-    if request.backward:
-        fits = length * stride <= _TAPE_VECTORS
-        window *= -(-length // block) if fits else max(1, _WINDOW_VECTORS // (block * stride))
-    if request.counting or not (request.form or request.backward):
-        width = 0
-    else:
-        width = 1 if request.form == LOG_TOTAL or (request.decodes and request.backward) else n_states
+    window = _window(length, block, stride) if request.backward else block
+    width, pool = _output(request, shape)
     settings = Settings(
         route.forward.address,
         route.backward.address if request.backward else 0,
         route.report.address,
         reader(dtype).address,
-        n_states,
+        pool.address if pool else 0,
+        n_nodes,
+        n_scores,
+        shape.n_maps,
         n_features,
         rows,
+        all_rows,
+        score_rows,
         int(across),
         stride,
         block,
@@ -69,20 +105,22 @@ def geometry(
         width,
         int(request.decodes),
         int(has_seams),
-        int(has_known),
+        n_known,
         n_counts,
-        n_counts + 2 * n_states + n_statistics if request.counting else 0,
+        n_counts + 2 * n_nodes + n_statistics if request.counting else 0,
     )
     vectors = Regions(
         limits=N_LIMITS,
         carry=stride,
         staging=steps * max(n_features, width),
         x=steps * n_features,
-        by_lane=steps * n_states if across else 0,
-        scores=block * rows,
-        out=block * rows,
+        by_lane=steps * n_scores if across else 0,
+        scores=block * score_rows,
+        out=block * score_rows,
+        pooled=2 * steps * width if pool else 0,
         scratch=max(
-            steps * scratch_per_step + scratch, (2 * (rows + 1) if request.counting else rows) * block
+            steps * scratch_per_step + scratch,
+            (2 * (score_rows + 1) if request.counting else score_rows) * block,
         ),
         checkpoints=(length // window + 1) * stride if request.backward else 0,
         tape=(window + 1) * stride,

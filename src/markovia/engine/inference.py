@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from markovia.engine.frontier import launch as frontier
 from markovia.engine.job import END, FLAT, START, Request
 from markovia.engine.launch import NO_FLOATS, InexactError, Pass, Statistics, launch
 from markovia.engine.layout import LOG_PROBABILITIES, LOG_TABLE, LOG_TOTAL, PROBABILITIES
@@ -27,36 +28,55 @@ LOG_FILTER = Request(LOG_PROBABILITIES)
 FORWARD_TABLE = Request(LOG_TABLE)
 VITERBI_TABLE = Request(LOG_TABLE, decodes=True)
 RUNNING_LIKELIHOOD = Request(LOG_TOTAL)
+LAST_FILTERED = Request(last=True)
 
 
 class Outcome(NamedTuple):
     """Where a sequence is impossible its log-total is -inf, and the rest means nothing."""
 
     log_totals: NDArray[np.float64]  # each sequence's likelihood, or its best path's probability
-    output: NDArray[Any]  # (T, N), or (T,) for a path or a running likelihood
+    output: NDArray[Any]  # (T, N); (T,) for a path or a running likelihood; (sequences, nodes) for the last
     statistics: Statistics | None
 
 
 def run(problem: Problem, request: Request, batch: Batch) -> Outcome:
     """Raises `OutsideSupportError` for an observation that the emissions cannot take."""
-    n_rows = len(batch.values)
-    if request.counting or not (request.form or request.backward):
+    n_rows, traces = len(batch.values), request.decodes and request.backward
+    if request.last:
+        output = flat = np.empty((1 if batch.lengths is None else len(batch.lengths), problem.n_nodes))
+    elif request.counting or not (request.form or request.backward):
         output = flat = NO_FLOATS
-    elif request is VITERBI:
+    elif traces:
         output = np.empty(n_rows, np.int64)
         flat = output.view(np.float64)
     else:
-        output = np.empty(n_rows if request.form == LOG_TOTAL else (n_rows, problem.n_states))
+        width = problem.n_nodes if request.by_node else problem.n_states
+        output = np.empty(n_rows if request.form == LOG_TOTAL else (n_rows, width))
         flat = output.ravel()
     if request.decodes:
         route = problem.decoding_route
     else:
         route = SPLIT if request.form in (LOG_PROBABILITIES, LOG_TABLE) else problem.summing_route
     try:
-        log_totals, statistics = _run_route(problem, route, request, batch, flat)
+        log_totals, statistics = _search(problem, route, request, batch, flat) or _run_route(
+            problem, route, request, batch, flat
+        )
     except InexactError:
         log_totals, statistics = _run_route(problem, SPLIT, request, batch, flat)
+    if traces and not request.by_node:
+        output = problem.graph.states_of(output)
     return Outcome(log_totals, output, statistics)
+
+
+def _search(problem: Problem, route: Route, request: Request, batch: Batch, output: Array) -> Totals | None:
+    """Follow the live nodes alone, if there is a beam or if that is cheaper."""
+    if problem.beam is None and problem.graph.n_edges < frontier.FEWEST_EDGES:
+        return None
+    allowed = frontier.allowance(problem, route, request, batch)
+    try:
+        return None if allowed is None else frontier.search(problem, route, request, batch, output, allowed)
+    except InexactError:
+        return None
 
 
 @functools.lru_cache(maxsize=2 * SHORT)
@@ -65,7 +85,7 @@ def _whole(length: int, closes: bool) -> NDArray[np.int64]:
 
 
 def _run_route(problem: Problem, route: Route, request: Request, batch: Batch, output: Array) -> Totals:
-    if batch.lengths is not None or len(batch.values) >= SHORT:
+    if batch.lengths is not None or len(batch.values) >= SHORT or request.last:
         return Attempt(problem, route, request, batch, output).run()
     log_total, piece = np.zeros(1), _whole(len(batch.values), request.closes)
     how = Pass(route, request, across=True)

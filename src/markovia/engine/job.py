@@ -34,11 +34,13 @@ class Request(NamedTuple):
     backward: bool = False
     counting: bool = False
     decodes: bool = False
+    by_node: bool = False  # whether the output is in nodes, and not in the states that they are reported as
+    last: bool = False  # whether the output is each sequence's last filtered vector, in logs and by node
 
     @property
     def closes(self) -> bool:
         """Whether end probabilities count. Filters and tables ignore them."""
-        return not self.form
+        return not (self.form or self.last)
 
 
 class Settings(NamedTuple):
@@ -46,9 +48,14 @@ class Settings(NamedTuple):
     backward: int  # 0 for a forward pass alone
     report: int
     read: int
-    n_states: int
+    pool: int  # 0 where a route's rows are the output as they stand
+    n_nodes: int
+    n_scores: int
+    n_maps: int  # states that each node is reported as
     n_features: int
     rows: int
+    all_rows: int
+    score_rows: int
     across: int
     stride: int
     block: int  # time steps in a block
@@ -57,9 +64,9 @@ class Settings(NamedTuple):
     width: int  # values that each step writes to the output, or 0
     decodes: int
     has_seams: int
-    has_known: int
+    n_known: int  # known states to a row, or 0
     n_counts: int
-    n_sums: int  # floats of statistics for each task, or 0: [moves][starts][ends][emissions]
+    n_sums: int  # floats of statistics for each task, or 0: [moves][starts][ends][emissions][edges]
 
 
 class Regions(NamedTuple):
@@ -72,6 +79,7 @@ class Regions(NamedTuple):
     by_lane: int
     scores: int
     out: int
+    pooled: int
     scratch: int
     checkpoints: int
     tape: int
@@ -86,9 +94,10 @@ class Job(NamedTuple):
     settings: Settings
     chain: Chain
     data: Bytes
-    known: Ints  # [row] the state, or -1
+    known: Ints  # [row][n_known] a state that the node must stand for, or -1
     support: Floats  # [feature][lowest, highest, largest distance from a whole number]
     emissions: Floats
+    roles: Floats  # see `Roles.table`
     priors: Floats
     log_totals: Floats
     seams: Floats
@@ -98,9 +107,10 @@ class Job(NamedTuple):
     carry: Rows
     staging: Floats  # [lane][step][value]
     x: Rows  # [step][feature]
-    by_lane: Rows  # [step][state]; across, the lanes here are eight stretches of the one sequence
+    by_lane: Rows  # [step][score]; across, the lanes here are eight stretches of the one sequence
     scores: Rows
     out: Rows
+    pooled: Rows  # [step][column of the output]
     scratch: Rows
     checkpoints: Rows
     tape: Rows

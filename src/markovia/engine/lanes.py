@@ -139,6 +139,10 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
+def _lane(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    return builder.extract_element(*values)
+
+
 def _any(builder: Any, flags: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(LANES)(0))
 
@@ -186,4 +190,5 @@ lane_sum = _unary(lambda _: types.float64, _reduction(_arithmetic("fadd")))
 lane_max = _unary(lambda _: types.float64, _reduction(_larger))
 lane_min = _unary(lambda _: types.float64, _reduction(_smaller))
 any_lane = _unary(lambda _: types.boolean, _any)
+lane_value = intrinsic(lambda _context, a, lane: (types.float64(a, types.int64), _lane))
 first_lane = _unary(lambda _: types.float64, lambda builder, a: builder.extract_element(a, _INDEX(0)))

@@ -1,5 +1,6 @@
 """One run of the compiled sweep over a table of pieces: its tasks, its threads and its sums."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,15 @@ from markovia.engine.geometry import geometry
 from markovia.engine.job import FIRST, INEXACT, INTERRUPTED, INVALID, STOP, Request
 from markovia.engine.lanes import LANES
 from markovia.engine.pieces import Batch
-from markovia.engine.problem import Problem, guarded
+from markovia.engine.problem import Problem
 from markovia.engine.routes.route import Route
+from markovia.engine.scoring import Guards, guarded
 from markovia.engine.sweep import sweep
 
 NO_FLOATS = np.zeros(0)
 
 _MOST_TASKS = 256
+_MOST_SUMS = 1 << 25  # floats, over all tasks
 _ONE_TASK = np.arange(2)
 
 
@@ -29,12 +32,20 @@ class InexactError(Exception):
 
 
 class Statistics(NamedTuple):
-    """Expected counts, and the emissions' sufficient statistics."""
+    """Expected counts, and sufficient statistics."""
 
-    starts: NDArray[np.float64]
-    moves: NDArray[np.float64]
+    starts: NDArray[np.float64]  # by node
+    moves: NDArray[np.float64]  # in the shape of the graph's weights
     ends: NDArray[np.float64]
     emissions: NDArray[np.float64]
+    edges: NDArray[np.float64] = NO_FLOATS  # the edge scorer's
+
+    @classmethod
+    def of(cls, problem: Problem, moves: NDArray[np.float64], rest: NDArray[np.float64]) -> "Statistics":
+        """`rest` has the other sums, joined in order."""
+        n = problem.n_nodes
+        edges = 2 * n + problem.scorer(True).n_statistics
+        return cls(rest[:n], moves, rest[n : 2 * n], rest[2 * n : edges], rest[edges:])
 
 
 class Pass(NamedTuple):
@@ -51,48 +62,72 @@ class _Launcher:
 
     def __init__(self, problem: Problem, how: Pass, batch: Batch, has_seams: bool, length: int) -> None:
         route, request, across, mirrors = how
-        scorer = problem.scorer(request.counting)
+        shape = problem.shape(across)
+        scorer = problem.scores(request.counting, batch.values.shape[1], shape)
         incoming = self.outgoing = problem.packed(route.pack_incoming, across)
         if mirrors:
-            self.outgoing = problem.packed(route.pack_incoming, across, transposed=True)
+            self.outgoing = problem.packed(route.pack_incoming, across, mirrored=True)
         elif request.backward:
             self.outgoing = problem.packed(route.pack_outgoing, across)
         self.n_counts = self.outgoing.n_counts if request.counting else 0
         record, self.n_sums, self.vectors = geometry(
-            *(route, request, across, has_seams, len(batch.known) > 0, batch.values.dtype),
-            *(problem.n_states, self.n_counts, scorer[2:6], length),
+            *(route, request, across, has_seams, batch.n_known, batch.values.dtype),
+            *(shape, self.n_counts, scorer[2:6], length),
         )
-        self.model = (record, *incoming[:2], *self.outgoing[:2], scorer.table, scorer.support)
+        tables = scorer.table, scorer.support, problem.graph.roles.table
+        self.model = (record, *incoming[:2], *self.outgoing[:2], *tables)
         self.step_cycles = problem.step_cycles(route, across, request.counting) * (
             3 if request.backward else 1
         )
         self.compiled, self.guards = sweep(), scorer.guards
 
-    def run(self, arguments: tuple[Any, ...], n_tasks: int, cycles: float) -> None:
-        if cycles < threads.SMALL_JOB:
-            self.compiled(threads.workspace(self.vectors), *arguments)
-            return
-        threads.share(
-            lambda: self.compiled(threads.workspace(self.vectors), *arguments),
-            n_tasks,
-            cycles,
-            interrupt=lambda: arguments[-1].put(INTERRUPTED, 1),
-        )
-
-    def statistics(self, sums: NDArray[np.float64], n: int) -> Statistics:
+    def statistics(self, sums: NDArray[np.float64], problem: Problem) -> Statistics:
         assert self.outgoing.unpack_counts is not None
         total = sums.reshape(-1, self.n_sums).sum(axis=0)
-        moves, rest = self.outgoing.unpack_counts(total[: self.n_counts]), total[self.n_counts :]
-        return Statistics(rest[:n], moves, rest[n : 2 * n], rest[2 * n :])
+        return Statistics.of(
+            problem, self.outgoing.unpack_counts(total[: self.n_counts]), total[self.n_counts :]
+        )
 
 
-def _tasks(lengths: NDArray[np.int64], n_pieces: int, size: int, n_tasks: int) -> NDArray[np.int64]:
+def split_tasks(
+    lengths: NDArray[np.int64], n_pieces: int, size: int, cycles: float, n_sums: int
+) -> NDArray[np.int64]:
     """Ranges of whole groups, of about equal work. `lengths` has each group's longest piece."""
+    worthwhile = min(cycles // (threads.SMALL_JOB / 4 + 200 * n_sums), _MOST_SUMS // (n_sums + 1))
+    n_tasks = int(min(max(worthwhile, 2), _MOST_TASKS))
     if len(lengths) <= n_tasks:
         return np.minimum(np.arange(len(lengths) + 1) * size, n_pieces)
     work = np.cumsum(lengths)
     cuts = np.searchsorted(work, np.arange(n_tasks + 1) * int(work[-1]) // n_tasks, side="right")
     return np.minimum(cuts * size, n_pieces)
+
+
+def run_tasks(
+    compiled: Callable[..., None],
+    vectors: int,
+    arguments: tuple[Any, ...],
+    n_tasks: int,
+    cycles: float,
+    guards: Guards,
+) -> None:
+    """Call a driver, as `compiled(workspace, *arguments, control)`, on as many threads as pay."""
+    if guards:
+        with guarded(guards):
+            return run_tasks(compiled, vectors, arguments, n_tasks, cycles, ())
+    control = np.zeros(4, np.int64)
+    if cycles < threads.SMALL_JOB:
+        compiled(threads.workspace(vectors), *arguments, control)
+    else:
+        threads.share(
+            lambda: compiled(threads.workspace(vectors), *arguments, control),
+            n_tasks,
+            cycles,
+            interrupt=lambda: control.put(INTERRUPTED, 1),
+        )
+    if control.item(INVALID):
+        raise OutsideSupportError
+    if control.item(INEXACT):
+        raise InexactError
 
 
 def launch(
@@ -119,32 +154,23 @@ def launch(
         lengths = pieces[::group, STOP] - pieces[::group, FIRST]
         steps, length = int(lengths.sum()), int(lengths.max())
     spare = max(length.bit_length() - 3, 7)  # rounding up lets similar lengths share a launcher
-    key = (how, batch.values.dtype, len(batch.known) > 0, len(seams) > 0, ((length >> spare) + 1) << spare)
+    data = batch.values.dtype, batch.values.shape[1], batch.n_known
+    key = (how, data, len(seams) > 0, ((length >> spare) + 1) << spare)
     launcher = problem.launchers.get(key)
     if launcher is None:
-        launcher = problem.launchers[key] = _Launcher(problem, how, batch, *key[3:])
+        launcher = problem.launchers[key] = _Launcher(problem, how, batch, *key[2:])
     cycles = launcher.step_cycles * steps
     if tasks is None:
-        n_tasks = cycles // (threads.SMALL_JOB / 4 + 200 * launcher.n_sums)
-        tasks = _tasks(lengths, len(pieces), group, int(min(max(n_tasks, 2), _MOST_TASKS)))
+        tasks = split_tasks(lengths, len(pieces), group, cycles, launcher.n_sums)
 
     sums = np.zeros((len(tasks) - 1) * launcher.n_sums) if launcher.n_sums else NO_FLOATS
     weights = NO_FLOATS
     if batch.weights is not None and batch.lengths is not None:
         weights = batch.weights[np.searchsorted(np.cumsum(batch.lengths), pieces[:, FIRST], side="right")]
-    control = np.zeros(4, np.int64)
     arguments: tuple[Any, ...] = (
         *launcher.model,
-        *(priors, batch.flat, batch.known, pieces.ravel(), weights, tasks),
-        *(log_totals, seams, sums, output, control),
+        *(priors, batch.flat, batch.known.ravel(), pieces.ravel(), weights, tasks),
+        *(log_totals, seams, sums, output),
     )
-    if launcher.guards:
-        with guarded(launcher.guards):
-            launcher.run(arguments, len(tasks) - 1, cycles)
-    else:
-        launcher.run(arguments, len(tasks) - 1, cycles)
-    if control.item(INVALID):
-        raise OutsideSupportError
-    if control.item(INEXACT):
-        raise InexactError
-    return launcher.statistics(sums, problem.n_states) if launcher.n_sums else None
+    run_tasks(launcher.compiled, launcher.vectors, arguments, len(tasks) - 1, cycles, launcher.guards)
+    return launcher.statistics(sums, problem) if launcher.n_sums else None

@@ -2,6 +2,7 @@
 
 In lanes, eight sequences advance together and row i holds state i of each. Across, one sequence advances and
 row r holds its states 8r to 8r + 7. A recursion is written once, over rows: the helpers here hide the rest.
+To a recursion, a state is an emitting node of the graph.
 """
 
 from typing import NamedTuple
@@ -40,8 +41,10 @@ class Links(NamedTuple):
 
 
 class Chain(NamedTuple):
-    n_states: int
+    n_nodes: int
     rows: int  # vectors that hold one step's states
+    all_rows: int  # the same with the silent nodes after them
+    score_rows: int  # the same with the classes of edges after them
     across: int
     stride: int  # vectors of tape that one step takes
     incoming: Links
@@ -57,14 +60,33 @@ class Block(NamedTuple):
 
     time: int
     steps: int
-    scores: Rows  # [step][row] log-scores, with the start and end probabilities already added
+    scores: Rows  # [step][score row] log-scores, with the start and end probabilities already added
     tape: Rows
     limits: Rows
     carry: Rows  # what the backward pass hands from block to block; zero at first
     scratch: Rows
-    out: Rows  # [step][row]
+    out: Rows  # [step][score row]
     counts: Floats
     counting: int
+
+
+@inline
+def laid_out(chain: Chain, across: int) -> Chain:
+    """The chain with its layout as a constant, so that the compiler drops the other one's branches."""
+    n_nodes, rows, all_rows, score_rows, _, stride, incoming, outgoing = chain
+    return Chain(n_nodes, rows, all_rows, score_rows, across, stride, incoming, outgoing)
+
+
+@inline
+def reversed_chain(chain: Chain) -> Chain:
+    n_nodes, rows, all_rows, score_rows, across, stride, incoming, outgoing = chain
+    return Chain(n_nodes, rows, all_rows, score_rows, across, stride, outgoing, incoming)
+
+
+@inline
+def class_rows(chain: Chain) -> int:
+    """0 unless edges are scored at each step."""
+    return chain.score_rows - chain.rows
 
 
 @inline
@@ -99,7 +121,7 @@ def peak(chain: Chain, logs: Rows) -> Vector:
 def lower_scores(chain: Chain, block: Block) -> None:
     """Take each step's highest score out of its scores, and leave it at the head of its step of the tape."""
     for t in range(block.steps):
-        scores = block.scores + t * chain.rows
+        scores = block.scores + t * chain.score_rows
         block.tape[t * chain.stride] = top = peak(chain, scores)
         for r in range(chain.rows):
             scores[r] -= top

@@ -104,19 +104,47 @@ def read_record(_context: Any, fields: Any, record: Any) -> Any:
     return result(fields, record), build
 
 
+def _gathered(builder: Any, table: Any, indices: list[Any]) -> Any:
+    result = DOUBLES(ir.Undefined)
+    for lane, index in enumerate(indices):
+        value = builder.load(builder.gep(table, [index], inbounds=True))
+        result = builder.insert_element(result, value, ir.IntType(32)(lane))
+    return result
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def gather(_context: Any, table: Any, positions: Any) -> Any:
     """`table[positions[lane]]` in each lane. Positions are whole numbers under 2^31."""
 
     def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         indices = builder.fptosi(values[1], ir.VectorType(ir.IntType(32), LANES))
-        result = DOUBLES(ir.Undefined)
-        for lane in map(ir.IntType(32), range(LANES)):
-            place = builder.gep(values[0], [builder.extract_element(indices, lane)], inbounds=True)
-            result = builder.insert_element(result, builder.load(place), lane)
-        return result
+        lanes = map(ir.IntType(32), range(LANES))
+        return _gathered(builder, values[0], [builder.extract_element(indices, lane) for lane in lanes])
 
     return vector(table, positions), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def gather_at(_context: Any, table: Any, positions: Any) -> Any:
+    """Like `gather`, for a pointer to eight integers."""
+
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        lanes = map(ir.IntType(32), range(LANES))
+        return _gathered(builder, values[0], [builder.load(builder.gep(values[1], [lane])) for lane in lanes])
+
+    return vector(table, positions), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def whole_numbers(_context: Any, integers: Any) -> Any:
+    """The eight integers at a pointer, each under 2^31, as a vector."""
+
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        wide, narrow = (ir.VectorType(ir.IntType(bits), LANES) for bits in (64, 32))
+        loaded = builder.load(builder.bitcast(values[0], wide.as_pointer()), align=8)
+        return builder.sitofp(builder.trunc(loaded, narrow), DOUBLES)
+
+    return vector(integers), build
 
 
 @intrinsic  # type: ignore[untyped-decorator]

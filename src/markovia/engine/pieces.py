@@ -65,10 +65,14 @@ class Batch:
         self.values = values
         self.flat = values.ravel().view(np.uint8)
         self.lengths = lengths  # None for one sequence
-        self.known = known  # each row's state, or -1; empty if none is known
+        self.known = known  # each row's state or -1, or (T, M) states that all hold; empty if none is known
         self.weights = weights  # of each sequence in the statistics; needs `lengths`
         self.overlap = 0  # not yet known
         self.plans: dict[tuple[Any, ...], Plan] = {}
+
+    @property
+    def n_known(self) -> int:
+        return self.known.size // len(self.values)
 
     def plan(self, limit: int | None, before: int, after: int, closes: bool) -> Plan:
         key = (limit, before, after, closes)

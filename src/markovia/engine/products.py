@@ -10,8 +10,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.compiler import Kernel, call, entry_point, inline
+from markovia.engine.compiler import entry_point, inline
 from markovia.engine.elementary import INF
+from markovia.engine.graph import Graph, logs
 from markovia.engine.job import (
     CLOSING,
     END,
@@ -19,11 +20,8 @@ from markovia.engine.job import (
     FIRST,
     FLAT,
     FROM,
-    N_STATES,
-    PARAMETERS,
     PIECE_COLUMNS,
     PRIOR,
-    SCORE,
     SIDES,
     START,
     STOP,
@@ -31,9 +29,9 @@ from markovia.engine.job import (
     Request,
 )
 from markovia.engine.launch import Pass, launch
-from markovia.engine.memory import FloatArray, Floats, Rows, pointer
+from markovia.engine.memory import FloatArray, Floats, pointer
 from markovia.engine.pieces import Batch
-from markovia.engine.problem import Problem, Scorer
+from markovia.engine.problem import Problem
 from markovia.engine.routes.split import SPLIT
 from markovia.engine.routes.viterbi import VITERBI_EDGES
 
@@ -41,37 +39,16 @@ Array = NDArray[np.float64]
 
 
 def reachable_pairs(problem: Problem) -> tuple[NDArray[np.intp], ...]:
-    steps = (problem.transitions > 0) | np.eye(problem.n_states, dtype=bool)
-    return np.nonzero(np.linalg.matrix_power(steps, problem.n_states))
-
-
-# Parameters: each pair's present state, then the table of the emissions.
-def _score_pairs(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch: Rows) -> None:
-    n_pairs, states = int(table[N_STATES]), table + PARAMETERS
-    inner = states + n_pairs
-    n_states = int(inner[N_STATES])
-    call(int(inner[SCORE]), (inner, x, steps, missing, scratch, scratch + steps * n_states))
-    for k in range(n_pairs):
-        scores = scratch + int(states[k])
-        for t in range(steps):
-            out[t * n_pairs + k] = scores[t * n_states]
-
-
-_SCORE_PAIRS = Kernel(_score_pairs)
+    steps = (problem.graph.matrix() > 0) | np.eye(problem.n_nodes, dtype=bool)
+    return np.nonzero(np.linalg.matrix_power(steps, problem.n_nodes))
 
 
 def transfer_matrices(problem: Problem, decodes: bool, batch: Batch, spans: NDArray[np.int64]) -> Array:
     """[k, i, j] = log P(the rows in span k, and state j at the last | state i at the first)."""
     origins, states = reachable_pairs(problem)
-    inner: Scorer = problem.scorer(False)
-    scorer = inner._replace(
-        table=np.concatenate(
-            [[_SCORE_PAIRS.address, 0.0, len(states), inner.n_features], states, inner.table]
-        ),
-        scratch_per_step=inner.scratch_per_step + problem.n_states,
-    )
-    moves = problem.transitions[np.ix_(states, states)] * (origins[:, None] == origins)
-    paired = Problem((origins == states) * 1.0, moves, None, lambda: False, lambda _: scorer)
+    moves = problem.graph.matrix()[np.ix_(states, states)] * (origins[:, None] == origins)
+    scored_as = problem.graph.roles.scored_as[states]
+    paired = Problem(Graph.dense((origins == states) * 1.0, moves, scored_as=scored_as), problem.scorer)
 
     order = np.argsort(spans[:, 0] - spans[:, 1], kind="stable")
     pieces = np.zeros((len(spans), PIECE_COLUMNS), np.int64)
@@ -80,7 +57,7 @@ def transfer_matrices(problem: Problem, decodes: bool, batch: Batch, spans: NDAr
     log_totals, seams = np.zeros(len(pieces)), np.zeros((len(pieces), SIDES, len(states)))
     how = Pass(VITERBI_EDGES if decodes else SPLIT, Request(decodes=decodes), across=False)
     launch(paired, how, batch, pieces, paired.priors, log_totals, seams.ravel())
-    matrices = np.full((len(pieces), problem.n_states, problem.n_states), -INF)
+    matrices = np.full((len(pieces), problem.n_nodes, problem.n_nodes), -INF)
     matrices[order[:, None], origins, states] = seams[:, EXIT] + log_totals[:, None]
     return matrices
 
@@ -117,9 +94,8 @@ def _scan(
 
 def multiply_out(problem: Problem, matrices: Array, decodes: bool, mirrored: bool) -> tuple[Array, float]:
     """For one sequence: the vector with which a sweep would leave each span, and the sequence's log-total."""
-    priors = problem.priors.reshape(-1, problem.n_states)
-    with np.errstate(divide="ignore"):
-        opening, closing, moves = priors[START], priors[END], np.log(problem.transitions)
+    priors = problem.priors.reshape(-1, problem.n_nodes)
+    opening, closing, moves = priors[START], priors[END], logs(problem.graph.matrix())
     if mirrored:
         opening, closing, moves, matrices = closing, opening, moves.T, matrices[::-1].swapaxes(1, 2)
     exits = np.empty(matrices.shape[:2])

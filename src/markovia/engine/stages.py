@@ -27,23 +27,25 @@ from markovia.engine.job import (
     Group,
     Job,
 )
-from markovia.engine.lanes import LANES, any_lane
+from markovia.engine.lanes import LANES, any_lane, splat, where
 from markovia.engine.layout import (
     LOG_PROBABILITIES,
     LOG_TOTAL,
     WEIGHT,
     Block,
-    Chain,
+    class_rows,
     kept,
+    reversed_chain,
     scale,
 )
 from markovia.engine.memory import (
     Floats,
-    Ints,
     Rows,
     as_floats,
+    as_rows,
     fetch_add,
 )
+from markovia.engine.pooling import reported_as
 from markovia.engine.transfer import (
     lane_steps,
     load_observations,
@@ -66,9 +68,19 @@ def block_at(job: Job, group: Group, time: int, steps: int) -> Block:
 @inline
 def _apply_prior(job: Job, row: int, step: Rows, lane: int) -> None:
     pitch, cells = 1 if job.chain.across else LANES, as_floats(step) + lane
-    logs = job.priors + row * job.chain.n_states
-    for state in range(job.chain.n_states):
+    logs = job.priors + row * job.chain.n_nodes
+    for state in range(job.chain.n_nodes):
         cells[state * pitch] = logs[state] + (cells[state * pitch] if row < ANCHORS else 0.0)
+
+
+@subroutine
+def _share_start_classes(job: Job, step: Rows, lane: int, scoring: int) -> None:
+    """Add each start's class to its node's score, or else each node's posterior to its start's class."""
+    pitch, cells = 1 if job.chain.across else LANES, as_floats(step) + lane
+    for node in range(job.chain.n_nodes):
+        if job.roles[node] >= 0:
+            own, shared = node * pitch, job.chain.rows * LANES + int(job.roles[node]) * pitch
+            cells[own if scoring else shared] = cells[own] + cells[shared]
 
 
 @inline
@@ -80,7 +92,7 @@ def _add_from_lane(job: Job, step: Rows, lane: int, values: Floats, count: int, 
 
 @inline
 def _seam(job: Job, group: Group, lane: int, side: int) -> Floats:
-    return job.seams + ((group.first + lane) * SIDES + side) * job.chain.n_states
+    return job.seams + ((group.first + lane) * SIDES + side) * job.chain.n_nodes
 
 
 @subroutine
@@ -89,16 +101,23 @@ def _stopped(job: Job) -> bool:
 
 
 @inline
-def _pin_known_states(job: Job, piece: Ints, time: int, steps: int, lane: int) -> None:
-    pitch = 1 if job.chain.across else LANES
+def _pin_known_states(job: Job, group: Group, time: int, steps: int, column: int) -> None:
+    chain, by_lane = job.chain, as_floats(job.scratch)
+    for lane in range(1 if chain.across else LANES):
+        piece = piece_in(group, lane)
+        for t in range(steps):
+            within = time + t < piece[STOP] - piece[FIRST]
+            cell = row_at(piece, time + t) * job.settings.n_known + column
+            by_lane[t * LANES + lane] = job.known[cell] if within else -1
     for t in range(steps):
-        known = job.known[row_at(piece, time + t)]
-        if known >= 0:
-            cells = as_floats(job.scores + t * job.chain.rows) + lane
-            score = cells[known * pitch]
-            for state in range(job.chain.n_states):
-                cells[state * pitch] = -INF
-            cells[known * pitch] = score
+        known = splat(by_lane[t * LANES]) if chain.across else job.scratch[t]
+        scores = job.scores + t * chain.score_rows
+        for r in range(chain.rows if any_lane(known > -1.0) else 0):
+            allowed = known < 0.0
+            for which in range(job.settings.n_maps):
+                states = reported_as(job.roles, chain.n_nodes, which)
+                allowed |= known == (as_rows(states)[r] if chain.across else splat(states[r]))
+            scores[r] = where(allowed, scores[r], -INF)
 
 
 @subroutine
@@ -113,18 +132,18 @@ def advance(job: Job, group: Group, time: int, steps: int) -> bool:
     )
     if job.chain.across:
         scores_across(job, steps)
+    for column in range(job.settings.n_known):
+        _pin_known_states(job, group, time, steps, column)
     for lane in range(group.size if job.chain.across else LANES):
         piece = piece_in(group, lane)
         last = piece[STOP] - 1 - piece[FIRST] - time
-        if job.settings.has_known:
-            _pin_known_states(job, piece, time, min(last + 1, steps), lane)
         if time == 0:
             _apply_prior(job, piece[PRIOR], job.scores, lane)
+            if class_rows(job.chain) and piece[PRIOR] == START:
+                _share_start_classes(job, job.scores, lane, scoring=1)
         if piece[CLOSING] != FLAT and 0 <= last < steps:
-            _apply_prior(job, piece[CLOSING], job.scores + last * job.chain.rows, lane)
-    chain = job.chain
-    if piece_in(group, 0)[MIRRORED]:
-        chain = Chain(chain.n_states, chain.rows, chain.across, chain.stride, chain.outgoing, chain.incoming)
+            _apply_prior(job, piece[CLOSING], job.scores + last * job.chain.score_rows, lane)
+    chain = reversed_chain(job.chain) if piece_in(group, 0)[MIRRORED] else job.chain
     if ask(job.settings.forward, (chain, block_at(job, group, time, steps))) == 0:
         fetch_add(job.control + INEXACT, 1)
         return False
@@ -146,14 +165,14 @@ def note_forward(job: Job, group: Group, time: int, steps: int) -> None:
             log_total[0] = value if side == ENTRY or value == -INF else value - log_total[0]
             if job.settings.has_seams:
                 call(job.settings.report, (job.chain, step, LOG_PROBABILITIES))
-                _add_from_lane(job, job.out, lane, _seam(job, group, lane, side), job.chain.n_states, 1.0)
+                _add_from_lane(job, job.out, lane, _seam(job, group, lane, side), job.chain.n_nodes, 1.0)
 
 
 @subroutine
 def note_backward(job: Job, group: Group, time: int, steps: int) -> None:
     """Note the posteriors at the seams, and at the ends of sequences."""
-    n_states, decodes = job.chain.n_states, job.settings.decodes
-    rows, count = (1, 1) if decodes else (job.chain.rows, n_states)
+    n_nodes, decodes = job.chain.n_nodes, job.settings.decodes
+    rows, count = (1, 1) if decodes else (job.chain.score_rows, n_nodes)
     starts = group.sums + job.settings.n_counts
     for lane in range(group.size):
         piece = piece_in(group, lane)
@@ -164,15 +183,17 @@ def note_backward(job: Job, group: Group, time: int, steps: int) -> None:
         if job.settings.has_seams and 0 <= tail < steps and piece[TO] < piece[STOP]:
             _add_from_lane(job, job.out + tail * rows, lane, _seam(job, group, lane, TAIL), count, 1.0)
         if job.settings.n_sums and head == time == 0 and piece[PRIOR] == START:
-            _add_from_lane(job, job.out, lane, starts, n_states, weight)
+            _add_from_lane(job, job.out, lane, starts, n_nodes, weight)
+            if class_rows(job.chain):
+                _share_start_classes(job, job.out, lane, scoring=0)
         if job.settings.n_sums and 0 < tail <= steps and piece[CLOSING] == END and piece[TO] == piece[STOP]:
-            _add_from_lane(job, job.out + (tail - 1) * rows, lane, starts + n_states, n_states, weight)
+            _add_from_lane(job, job.out + (tail - 1) * rows, lane, starts + n_nodes, n_nodes, weight)
 
 
 @subroutine
 def collect(job: Job, group: Group, time: int, steps: int) -> None:
-    """Add a block to the emissions' statistics."""
-    block, rows, weights = block_at(job, group, time, steps), job.chain.rows, job.out
+    """Add a block to the statistics of the emissions and of the edge scores."""
+    block, rows, weights = block_at(job, group, time, steps), job.chain.score_rows, job.out
     for t in range(steps):
         keep = kept(block, t)
         if any_lane((keep < 1.0) | (keep > 1.0)):
@@ -181,7 +202,7 @@ def collect(job: Job, group: Group, time: int, steps: int) -> None:
         posteriors_by_lane(job, steps)
         weights = job.by_lane
     missing = load_observations(job, group, time, steps)
-    sums = group.sums + (job.settings.n_counts + 2 * job.chain.n_states)
+    sums = group.sums + (job.settings.n_counts + 2 * job.chain.n_nodes)
     call(
         int(job.emissions[COLLECT]),
         (job.emissions, job.x, lane_steps(job, steps), missing, weights, sums, job.scratch),

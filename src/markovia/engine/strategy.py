@@ -1,12 +1,13 @@
 """Choosing how to spread sequences over lanes and threads, and trying again where pieces do not meet."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovia.engine.anchors import anchor, long_totals
-from markovia.engine.job import FIRST, SIDES, STOP, Request
+from markovia.engine.job import EXIT, FIRST, SIDES, STOP, Request
 from markovia.engine.lanes import LANES
 from markovia.engine.launch import NO_FLOATS, Pass, Statistics, launch
 from markovia.engine.layout import LOG_TABLE, LOG_TOTAL
@@ -21,13 +22,15 @@ from markovia.engine.pieces import (
     probes,
     wider,
 )
-from markovia.engine.problem import Problem
+from markovia.engine.problem import CACHED_NODES, Problem
 from markovia.engine.routes.route import Route
 from markovia.engine.routes.scaled import NEGLIGIBLE_LOG, SCALED
 from markovia.engine.threads import SMALL_JOB
 
 SHORT = 512  # steps under which cutting a sequence costs more than it saves
 _WORTH_ANCHORING = 4096
+_MOST_SEAMS = 1 << 24  # floats
+_MOST_LANE_VECTORS = 1 << 23  # half a gigabyte of tape and checkpoints for a thread
 
 Array = NDArray[np.float64]
 Totals = tuple[Array, Statistics | None]
@@ -48,7 +51,7 @@ class Attempt(NamedTuple):
         n_rows = len(batch.values)
         longest = n_rows if batch.lengths is None else int(batch.lengths.max())
         running = request.form in (LOG_TABLE, LOG_TOTAL)  # sums from the sequence's start, which pieces lack
-        if longest >= SHORT and not running and problem.forgets:
+        if longest >= SHORT and not running and problem.forgets and self._can_cut(longest):
             batch.overlap = batch.overlap or self._first_overlap()
             # Overlaps longer than the pieces cost more than the lanes gain.
             while batch.overlap <= (limit := self._piece_length(n_rows, 10 * batch.overlap)) < longest:
@@ -68,17 +71,38 @@ class Attempt(NamedTuple):
         seams: Array = NO_FLOATS,
     ) -> Statistics | None:
         how = Pass(self.route, self.request, across)
-        return launch(self.problem, how, self.batch, pieces, priors, log_totals, seams, self.output)
+        return launch(self.problem, how, self.batch, pieces, priors, log_totals, seams, self.output.ravel())
+
+    def _suits_lanes(self, length: int) -> bool:
+        """A large graph takes eight times the memory in lanes, and gains only if its edges lie scattered."""
+        problem, route, request = self[:3]
+        if problem.graph.n_all <= CACHED_NODES or not route.edge_cost:
+            return True
+        steps = 8 + 2 * math.isqrt(length) * request.backward
+        in_lanes, across = (problem.step_cycles(route, layout, request.counting) for layout in (False, True))
+        return (
+            steps * route.stride(*problem.shape(False)[1:4]) <= _MOST_LANE_VECTORS
+            and in_lanes < LANES * across
+        )
+
+    def _can_cut(self, longest: int) -> bool:
+        n_sequences = 1 if self.batch.lengths is None else len(self.batch.lengths)
+        return (
+            LANES * (self.problem.mixing_steps or 0) < longest
+            and n_sequences * SIDES * self.problem.n_nodes <= 4 * _MOST_SEAMS
+            and self._suits_lanes(longest // LANES)
+        )
 
     def _cycles(self, n_rows: int) -> float:
         return self.problem.step_cycles(self.route, False, self.request.counting) * n_rows / LANES
 
     def _piece_length(self, n_rows: int, ideal: int) -> int:
+        ideal = max(ideal, n_rows * SIDES * self.problem.n_nodes // _MOST_SEAMS)
         return piece_length(n_rows, ideal, 2 if self._cycles(n_rows) > SMALL_JOB else 1)
 
     def _first_overlap(self) -> int:
         """Try small overlaps in a few places, if there is so much work that this beats guessing wrong."""
-        n_rows, overlap = len(self.batch.values), 32
+        n_rows, overlap = len(self.batch.values), max(32, 2 * (self.problem.mixing_steps or 0))
         if self._cycles(n_rows) < SMALL_JOB or n_rows < 64 * overlap:
             return max(n_rows // 32, overlap)
         trial = self._replace(request=Request(decodes=self.request.decodes), output=NO_FLOATS)
@@ -93,9 +117,11 @@ class Attempt(NamedTuple):
         """The result stands only if the gap is 0. Pieces on anchors have no `forward` vectors to check."""
         assert cut.owners is not None
         log_totals = np.zeros(len(cut.pieces))
-        seams = np.zeros((len(cut.pieces), SIDES, self.problem.n_states))
+        seams = np.zeros((len(cut.pieces), SIDES, self.problem.n_nodes))
         statistics = self._launch(False, cut.pieces, priors, log_totals, seams.ravel())
         by_sequence = np.bincount(cut.owners, cut.in_input_order(log_totals)).astype(np.float64, copy=False)
+        if self.request.last:
+            self.output[:] = cut.in_input_order(seams[:, EXIT])[np.diff(cut.owners, append=-1) != 0]
         earlier, later = neighbours(cut, seams, by_sequence > -np.inf)
         if self.request.decodes:
             gap = path_gap(earlier, later, forward)
@@ -108,15 +134,19 @@ class Attempt(NamedTuple):
         """Sequences share lanes where they can. Those too long for that run alone, or between anchors."""
         problem, route, request, batch, _ = self
         pieces, log_totals = whole.pieces, np.zeros(len(whole.pieces))
+        longest = pieces.item(0, STOP) - pieces.item(0, FIRST)
         in_lanes, across = (problem.step_cycles(route, layout, request.counting) for layout in (False, True))
-        advantage = in_lanes / across
-        if pieces[0, STOP] - pieces[0, FIRST] >= _WORTH_ANCHORING:
+        suits_lanes, advantage = self._suits_lanes(longest), in_lanes / across
+        # Anchors need the graph mirrored and, for a backward pass, lanes.
+        anchors = request.closes and not problem.graph.n_classes and (suits_lanes or not request.backward)
+        worth = _WORTH_ANCHORING if request.backward else min(_WORTH_ANCHORING, 16 + 16 * SMALL_JOB // across)
+        if anchors and longest >= worth:
             advantage *= 2  # anchors keep two threads busy, and a group in lanes only one
-        alone = count_across(pieces, min(advantage, LANES - 1))
+        alone = count_across(pieces, min(advantage, LANES - 1)) if suits_lanes else len(pieces)
         lengths = pieces[: alone + 1, STOP] - pieces[: alone + 1, FIRST]
-        n_long = 0 if request.form else int(np.count_nonzero(lengths[:alone] >= _WORTH_ANCHORING))
+        n_long = int(np.count_nonzero(lengths[:alone] >= worth)) if anchors else 0
         if n_long and request.backward:
-            ideal = max(4096 // problem.n_states, 64)  # keeps a piece's tape near the second-level cache
+            ideal = max(4096 // problem.n_nodes, 64)  # keeps a piece's tape near the second-level cache
             limit = self._piece_length(int(lengths[:n_long].sum()), ideal)
             cut = batch.plan(max([limit, *lengths[n_long:].tolist()]), 1, 1, True)
             if cut.owners is not None:
@@ -126,11 +156,14 @@ class Attempt(NamedTuple):
             n_long = 0
         if n_long:
             log_totals[:n_long] = long_totals(problem, route, request, batch, pieces[:n_long])
+        seams = np.zeros((len(pieces), SIDES * request.last, problem.n_nodes))
         parts = [
-            self._launch(layout, pieces[part], problem.priors, log_totals[part])
+            self._launch(layout, pieces[part], problem.priors, log_totals[part], seams[part].ravel())
             for layout, part in ((True, slice(n_long, alone)), (False, slice(alone, None)))
             if len(pieces[part])
         ]
+        if request.last:
+            self.output[:] = whole.in_input_order(seams[:, EXIT])
         if len(parts) == 2 and parts[0] and parts[1]:
             parts[0] = Statistics(*map(np.add, parts[0], parts[1]))
         return whole.in_input_order(log_totals), parts[0] if parts else None

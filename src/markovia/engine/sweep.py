@@ -108,6 +108,7 @@ def sweep(
     outgoing_weights: FloatArray,
     emissions: FloatArray,
     support: FloatArray,
+    roles: FloatArray,
     priors: FloatArray,
     data: ByteArray,
     known: IntArray,
@@ -126,13 +127,17 @@ def sweep(
     incoming = Links(pointer(incoming_places), pointer(incoming_weights))
     outgoing = Links(pointer(outgoing_places), pointer(outgoing_weights))
     base = as_rows(pointer(workspace))
+    rows, all_rows, score_rows = settings.rows, settings.all_rows, settings.score_rows
     job = Job(
         settings,
-        Chain(settings.n_states, settings.rows, settings.across, settings.stride, incoming, outgoing),
+        Chain(
+            settings.n_nodes, rows, all_rows, score_rows, settings.across, settings.stride, incoming, outgoing
+        ),
         pointer(data),
         pointer(known),
         pointer(support),
         pointer(emissions),
+        pointer(roles),
         pointer(priors),
         pointer(log_totals),
         pointer(seams),
@@ -145,6 +150,7 @@ def sweep(
         base + (at.by_lane if settings.across else at.scores),
         base + at.scores,
         base + at.out,
+        base + at.pooled,
         base + at.scratch,
         base + at.checkpoints,
         base + at.tape,

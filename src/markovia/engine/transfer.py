@@ -15,7 +15,8 @@ from markovia.engine.elementary import INF
 from markovia.engine.job import FIRST, FROM, INVALID, MIRRORED, PIECE_COLUMNS, STOP, TO, Group, Job
 from markovia.engine.lanes import LANES, absolute, any_lane, is_nan, lane_numbers, rint, splat, where
 from markovia.engine.layout import PROBABILITIES, fill
-from markovia.engine.memory import Floats, Ints, PointerType, as_floats, as_ints, fetch_add, transpose
+from markovia.engine.memory import Floats, Ints, PointerType, Rows, as_floats, as_ints, fetch_add, transpose
+from markovia.engine.pooling import Pool
 
 
 def _read(data: Floats, row: int, n_rows: int, width: int, mirrored: int, target: Floats) -> None:
@@ -86,27 +87,44 @@ def load_observations(job: Job, group: Group, time: int, steps: int) -> int:
     return 1 if any_lane(missing) else 0
 
 
+@inline
+def load_rows(values: Floats, count: int, n_features: int, support: Floats, x: Rows) -> int:
+    """Put up to eight rows in lanes. Returns 1 if a value is missing, -1 if one is unsupported, else 0."""
+    missing = 0
+    for d in range(n_features):
+        lowest, highest, slack = support[3 * d], support[3 * d + 1], support[3 * d + 2]
+        x[d] = splat(values[d])
+        for lane in range(count):
+            value = values[lane * n_features + d]
+            if value < lowest or value > highest or abs(value - np.rint(value)) > slack:
+                return -1
+            missing |= value != value
+            if lane:
+                as_floats(x + d)[lane] = value
+    return missing
+
+
 @subroutine
 def scores_across(job: Job, steps: int) -> None:
     """Transpose `job.by_lane` into `job.scores`. States that only fill up the last row score -inf."""
-    n_states, rows, stretch = job.chain.n_states, job.chain.rows, whole_vectors(steps)
+    n_scores, rows, stretch = job.settings.n_scores, job.chain.score_rows, whole_vectors(steps)
     for s in range(stretch):
         for r in range(rows):
-            source, target = job.by_lane + (s * n_states + r * LANES), job.scores + (s * rows + r)
+            source, target = job.by_lane + (s * n_scores + r * LANES), job.scores + (s * rows + r)
             transpose(as_floats(source), LANES, as_floats(target), stretch * rows * LANES)
-    real = lane_numbers() < n_states - (rows - 1) * LANES
-    for last in range(rows - 1, steps * rows, rows):
+    real = lane_numbers() < job.chain.n_nodes - (job.chain.rows - 1) * LANES
+    for last in range(job.chain.rows - 1, steps * rows, rows):
         job.scores[last] = where(real, job.scores[last], -INF)
 
 
 @subroutine
 def posteriors_by_lane(job: Job, steps: int) -> None:
     """Transpose `job.out` into `job.by_lane`. Each step overwrites the padding of the one before."""
-    n_states, rows, stretch = job.chain.n_states, job.chain.rows, whole_vectors(steps)
+    n_scores, rows, stretch = job.settings.n_scores, job.chain.score_rows, whole_vectors(steps)
     fill(job.out + steps * rows, (stretch * LANES - steps) * rows, 0.0)
     for s in range(stretch):
         for r in range(rows):
-            source, target = job.out + (s * rows + r), job.by_lane + (s * n_states + r * LANES)
+            source, target = job.out + (s * rows + r), job.by_lane + (s * n_scores + r * LANES)
             transpose(as_floats(source), stretch * rows * LANES, as_floats(target), LANES)
 
 
@@ -125,18 +143,26 @@ def _write(job: Job, source: Floats, start: int, count: int) -> None:
 @subroutine
 def store_output(job: Job, group: Group, time: int, steps: int) -> None:
     """Copy the steps of `job.out` that the pieces answer for into the output."""
-    width, out = job.settings.width, as_floats(job.out)
-    length = whole_vectors(steps * width) * LANES
-    if not job.chain.across:
-        for k in range(0, length, LANES):
-            transpose(out + k * LANES, LANES, job.staging + k, length)
-    for lane in range(group.size):
-        piece = piece_in(group, lane)
+    chain, width, out = job.chain, job.settings.width, job.out
+    stretch = lane_steps(job, steps)
+    if job.settings.pool:
+        if chain.across:
+            posteriors_by_lane(job, steps)
+        pool = Pool(job.roles, chain.n_nodes, job.settings.n_maps, width, job.settings.n_scores)
+        call(job.settings.pool, (pool, job.by_lane if chain.across else out, stretch, job.pooled))
+        out = job.pooled
+    elif chain.across:
+        piece = piece_in(group, 0)
         origin = piece[FIRST] + time
-        begin, end = max(piece[FROM] - origin, 0), min(piece[TO] - origin, steps)
-        if job.chain.across:
-            for t in range(begin, end):
-                _write(job, out + t * whole_vectors(width) * LANES, (origin + t) * width, width)
-        else:
-            stream = job.staging + (lane * length + begin * width)
-            _write(job, stream, (origin + begin) * width, (end - begin) * width)
+        for t in range(max(piece[FROM] - origin, 0), min(piece[TO] - origin, steps)):
+            _write(job, as_floats(out + t * whole_vectors(width)), (origin + t) * width, width)
+        return
+    length = whole_vectors(stretch * width) * LANES
+    for k in range(0, length, LANES):
+        transpose(as_floats(out + k), LANES, job.staging + k, length)
+    for lane in range(LANES if chain.across else group.size):
+        piece, skipped = piece_in(group, lane), lane * stretch if chain.across else 0
+        origin = piece[FIRST] + time + skipped
+        begin, end = max(piece[FROM] - origin, 0), min(piece[TO] - origin, stretch, steps - skipped)
+        stream = job.staging + (lane * length + begin * width)
+        _write(job, stream, (origin + begin) * width, (end - begin) * width)

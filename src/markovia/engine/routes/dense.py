@@ -64,7 +64,7 @@ def _product(
 @inline
 def multiply(chain: Chain, values: Rows, matrix: Floats, out: Rows, max_plus: bool) -> None:
     """out[j] = the sum over i of values[i] * matrix[i, j], or the largest values[i] + matrix[i, j]."""
-    n = chain.n_states
+    n = chain.n_nodes
     packed, shared = (PANEL * n, PANEL, 1), (0, 1, 0)
     if chain.across:
         _product(out, chain.rows, n, as_rows(matrix), packed, as_floats(values), shared, max_plus, False)
@@ -75,7 +75,7 @@ def multiply(chain: Chain, values: Rows, matrix: Floats, out: Rows, max_plus: bo
 @subroutine
 def add_outer_across(chain: Chain, left: Rows, right: Rows, steps: int, sums: Floats) -> None:
     """sums[r][i] += the sum over t of left[t][state i] * right[r][t], where `left` lies on the tape."""
-    n = chain.n_states
+    n = chain.n_nodes
     for r in range(chain.rows):
         at = (PANEL, chain.stride * LANES, 1)
         _product(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from markovia.engine.compiler import Kernel
 from markovia.engine.elementary import LN2, exp_in_place, log
+from markovia.engine.graph import Graph
 from markovia.engine.lanes import LANES, exponent, lane_max, lane_min, minimum, power_of_two, splat, where
 from markovia.engine.layout import (
     LAST,
@@ -113,21 +114,29 @@ def _report(chain: Chain, block: Block, form: int) -> None:
 _NO_PLACES = np.zeros(0, np.int64)
 
 
-def _pack_incoming(matrix: NDArray[np.float64], across: bool) -> Packed:
+def _pack_incoming(graph: Graph, across: bool) -> Packed:
     # The states that fill up the last row score -inf. Ones keep their predictions from failing the check.
-    return Packed(_NO_PLACES, panels(matrix, across, 1.0))
+    return Packed(_NO_PLACES, panels(graph.matrix(), across, 1.0))
 
 
-def _pack_outgoing(matrix: NDArray[np.float64], across: bool) -> Packed:
-    n = len(matrix)
+def _pack_outgoing(graph: Graph, across: bool) -> Packed:
+    n, matrix = graph.n_nodes, graph.matrix()
     shape = (-(-n // LANES), n, LANES) if across else (1, n + n % 2, n + n % 2)
 
     def unpack(sums: NDArray[np.float64]) -> NDArray[np.float64]:
-        return sums.reshape(shape).transpose(1, 0, 2).reshape(shape[1], -1)[:n, :n] * matrix
+        return graph.like_weights(
+            sums.reshape(shape).transpose(1, 0, 2).reshape(shape[1], -1)[:n, :n] * matrix
+        )
 
     return Packed(_NO_PLACES, panels(matrix.T, across, 0.0), shape[0] * shape[1] * shape[2], unpack)
 
 
 SCALED = Route(
-    Kernel(_forward), Kernel(_backward), Kernel(_report), _pack_incoming, _pack_outgoing, depth=2, edge_cost=0
+    Kernel(_forward),
+    Kernel(_backward),
+    Kernel(_report),
+    _pack_incoming,
+    _pack_outgoing,
+    depth=(2, 0, 0),
+    edge_cost=0,
 )

@@ -3,7 +3,9 @@
 Both parts are floats, and a probability of zero has the power -inf. Time follows the number of edges.
 
 A step of the tape is [log scale][mantissas][largest power][powers][predicted mantissas][predicted powers].
-Edges that reach past the mantissas (see `edges`) thus meet finite numbers, which their zero weights cancel.
+Links that reach past the mantissas (see `edges`) thus meet finite numbers, which their zero weights cancel.
+Mantissas and powers go on to the silent nodes of the move that leaves the step. If that move's edges are
+scored, the step ends with [1][the classes' mantissas][0][their powers].
 """
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.elementary import INF, LN2, log, split_exp_in_place
+from markovia.engine.graph import Graph
 from markovia.engine.lanes import (
     LANES,
     Vector,
@@ -18,6 +21,7 @@ from markovia.engine.lanes import (
     exponent,
     mantissa,
     maximum,
+    minimum,
     power_of_two,
     splat,
     where,
@@ -30,7 +34,12 @@ from markovia.engine.layout import (
     PROBABILITIES,
     Block,
     Chain,
+    Links,
+    class_rows,
+    copy,
+    fill,
     kept,
+    laid_out,
     lower_scores,
     reciprocal,
     scale,
@@ -39,7 +48,7 @@ from markovia.engine.layout import (
     total,
 )
 from markovia.engine.memory import Rows, as_rows
-from markovia.engine.routes.edges import Edges, list_edges, neighbour, offset_of, weight
+from markovia.engine.routes.edges import Edges, add_to_classes, class_value, list_edges, neighbour, weight
 from markovia.engine.routes.route import Packed, Route
 
 # Mantissas are brought back to [1, 2) only this often. A step multiplies one by between 1/4 and 2N, so they
@@ -48,10 +57,27 @@ _DRIFT_STEPS = 16
 
 
 @inline
-def _term(chain: Chain, mantissas: Rows, edge: int) -> tuple[Vector, Vector]:
-    links, offset = chain.incoming, offset_of(chain, chain.incoming, edge)
-    power = neighbour(mantissas + (chain.rows + 1), offset) + weight(chain, links, 2 * edge + 1)
-    return neighbour(mantissas, offset) * weight(chain, links, 2 * edge), power
+def _factors(chain: Chain, mantissas: Rows) -> Rows:
+    """The mantissas of a step's classes."""
+    return mantissas + 2 * (chain.all_rows + chain.rows + 1)
+
+
+@inline
+def _weight(chain: Chain, links: Links, link: int, mantissas: Rows) -> tuple[Vector, Vector]:
+    """A link's weight, in the move that leaves the step with these mantissas."""
+    m, k = weight(chain, links, 2 * link), weight(chain, links, 2 * link + 1)
+    if class_rows(chain):
+        factors = _factors(chain, mantissas)
+        m *= class_value(chain, links, link, factors)
+        k += class_value(chain, links, link, factors + (class_rows(chain) + 1))
+    return m, k
+
+
+@inline
+def _term(chain: Chain, mantissas: Rows, link: int) -> tuple[Vector, Vector]:
+    links, powers = chain.incoming, mantissas + (chain.all_rows + 1)
+    m, k = _weight(chain, links, link, mantissas)
+    return neighbour(chain, links, link, mantissas) * m, neighbour(chain, links, link, powers) + k
 
 
 @inline
@@ -65,10 +91,10 @@ def _predict(chain: Chain, mantissas: Rows, row: int) -> tuple[Vector, Vector]:
         top = maximum(k, other_k)
         return m * power_of_two(k - top) + other_m * power_of_two(other_k - top), top
     mass, top = splat(0.0), splat(-INF)
-    for edge in range(first, stop):
-        top = maximum(_term(chain, mantissas, edge)[1], top)
-    for edge in range(first, stop):
-        m, k = _term(chain, mantissas, edge)
+    for link in range(first, stop):
+        top = maximum(_term(chain, mantissas, link)[1], top)
+    for link in range(first, stop):
+        m, k = _term(chain, mantissas, link)
         mass += m * power_of_two(k - top)
     return mass, top
 
@@ -76,7 +102,7 @@ def _predict(chain: Chain, mantissas: Rows, row: int) -> tuple[Vector, Vector]:
 @inline
 def _relative(chain: Chain, mantissas: Rows, row: int) -> Vector:
     """One row of alpha as plain floats, over two to the largest power."""
-    return mantissas[row] * power_of_two(mantissas[chain.rows + 1 + row] - mantissas[chain.rows])
+    return mantissas[row] * power_of_two(mantissas[chain.all_rows + 1 + row] - mantissas[chain.all_rows])
 
 
 @inline
@@ -87,17 +113,34 @@ def _mass(chain: Chain, mantissas: Rows) -> Vector:
     return state_sum(chain, mass)
 
 
-def _forward(chain: Chain, block: Block) -> int:
-    rows = chain.rows
-    lower_scores(chain, block)
-    split_exp_in_place(block.scores, block.scratch, block.steps * rows)
-    log_scale = splat(0.0)
+@inline
+def _leave(chain: Chain, mantissas: Rows, scores: Rows, score_powers: Rows) -> None:
+    """Begin the move that leaves a step: note its classes' scores, and pass through the silent nodes."""
+    rows, n_classes = chain.rows, class_rows(chain)
+    if n_classes:
+        factors = _factors(chain, mantissas)
+        factors[-1], factors[n_classes] = splat(1.0), splat(0.0)
+        copy(scores + rows, factors, n_classes)
+        copy(score_powers + rows, factors + (n_classes + 1), n_classes)
+    powers = mantissas + (chain.all_rows + 1)
+    if chain.across:  # a run may reach into rows that are yet to be written
+        fill(mantissas + rows, chain.all_rows - rows, 0.0)
+        fill(powers + rows, chain.all_rows - rows, 0.0)
+    for r in range(rows, chain.all_rows):
+        m, k = _predict(chain, mantissas, r)
+        mantissas[r], powers[r] = mantissa(m), k + exponent(m)
+
+
+@inline
+def _advance(chain: Chain, block: Block) -> None:
+    rows, all_rows, log_scale = chain.rows, chain.all_rows, splat(0.0)
     for t in range(block.steps):
-        scores, step = block.scores + t * rows, block.tape + t * chain.stride
-        mantissas, powers, predicted = step + 1, step + (2 + rows), step + (2 + 2 * rows)
+        scores, score_powers = block.scores + t * chain.score_rows, block.scratch + t * chain.score_rows
+        step = block.tape + t * chain.stride
+        mantissas, powers, predicted = step + 1, step + (2 + all_rows), step + (2 + 2 * all_rows)
         before, opening = mantissas + -chain.stride, block.time + t == 0
         # Taking out the previous step's largest power keeps powers small, and so keeps them whole.
-        shift = splat(0.0) if opening else before[rows]
+        shift = splat(0.0) if opening else before[all_rows]
         largest = splat(-1e300)
         renormalising = t % _DRIFT_STEPS == 0
         for r in range(rows):
@@ -106,36 +149,49 @@ def _forward(chain: Chain, block: Block) -> int:
                 m, k = mantissa(m), k + exponent(m)
             predicted[r], predicted[rows + r] = m, k
             mantissas[r] = m * scores[r]
-            powers[r] = power = (k - shift) + block.scratch[t * rows + r]
+            powers[r] = power = (k - shift) + score_powers[r]
             largest = maximum(power, largest)
-        mantissas[rows] = state_max(chain, largest)
+        mantissas[all_rows] = state_max(chain, largest)
         log_scale += step[0] + shift * LN2
         step[0] = log_scale
+        _leave(chain, mantissas, scores, score_powers)
+
+
+def _forward(chain: Chain, block: Block) -> int:
+    lower_scores(chain, block)
+    split_exp_in_place(block.scores, block.scratch, block.steps * chain.score_rows)
+    if chain.across:
+        _advance(laid_out(chain, 1), block)
+    else:
+        _advance(laid_out(chain, 0), block)
     return 1
 
 
-def _backward(chain: Chain, block: Block) -> None:
-    """The carry is the next step's posterior over its predicted mantissa, and its predicted power.
-
-    A move's posterior is the next state's, times the move's share of that state's prediction. Shares lie in
-    [0, 1], so plain floats hold the posteriors.
-    """
-    rows, links, counts = chain.rows, chain.outgoing, as_rows(block.counts)
-    ratios, next_powers = block.carry + 1, block.carry + (2 + rows)
+@inline
+def _retreat(chain: Chain, block: Block) -> None:
+    rows, all_rows, links, counts = chain.rows, chain.all_rows, chain.outgoing, as_rows(block.counts)
+    ratios, next_powers = block.carry + 1, block.carry + (2 + all_rows)
     for t in range(block.steps - 1, -1, -1):
-        mantissas, out = block.tape + (t * chain.stride + 1), block.out + t * rows
-        powers, predicted = mantissas + (1 + rows), mantissas + (1 + 2 * rows)
+        mantissas, out = block.tape + (t * chain.stride + 1), block.out + t * chain.score_rows
+        powers, predicted = mantissas + (1 + all_rows), mantissas + (1 + 2 * all_rows)
         keep = kept(block, t)
-        for r in range(rows):
+        fill(out + rows, class_rows(chain), 0.0)
+        for r in range(all_rows - 1, -1, -1):
             m, k, posterior = mantissas[r], powers[r], splat(0.0)
-            for edge in range(links.places[r], links.places[r + 1]):
-                offset = offset_of(chain, links, edge)
-                share = power_of_two(k + weight(chain, links, 2 * edge + 1) - neighbour(next_powers, offset))
-                move = m * weight(chain, links, 2 * edge) * share * neighbour(ratios, offset)
+            for link in range(links.places[r], links.places[r + 1]):
+                factor, power = _weight(chain, links, link, mantissas)
+                # The cap serves the move from a last row, which has no prediction to be a share of.
+                share = power_of_two(minimum(512.0, k + power - neighbour(chain, links, link, next_powers)))
+                move = m * factor * share * neighbour(chain, links, link, ratios)
                 posterior += move
                 if block.counting:
-                    counts[edge] += move * keep
-            out[r] = posterior
+                    counts[link] += move * keep
+                    if class_rows(chain):
+                        add_to_classes(chain, links, link, move, out + rows)
+            if r < rows:
+                out[r] = posterior
+            else:
+                ratios[r], next_powers[r] = posterior / m, k
         closing = block.limits[LAST] == block.time + t
         if any_lane(closing):
             inverse = where(closing, reciprocal(_mass(chain, mantissas)), 0.0)
@@ -146,11 +202,23 @@ def _backward(chain: Chain, block: Block) -> None:
     scale(ratios, rows, reciprocal(total(chain, block.out)))  # keeps rounding from drifting
 
 
+def _backward(chain: Chain, block: Block) -> None:
+    """The carry is the next step's posterior over its predicted mantissa, and its predicted power.
+
+    A move's posterior is the next state's, times the move's share of that state's prediction. Shares lie in
+    [0, 1], so plain floats hold the posteriors. A silent node is its own prediction.
+    """
+    if chain.across:
+        _retreat(laid_out(chain, 1), block)
+    else:
+        _retreat(laid_out(chain, 0), block)
+
+
 def _report(chain: Chain, block: Block, form: int) -> None:
-    rows = chain.rows
+    rows, all_rows = chain.rows, chain.all_rows
     for t in range(block.steps):
         step = block.tape + t * chain.stride
-        mantissas, largest, out = step + 1, step[1 + rows], block.out + t * rows
+        mantissas, largest, out = step + 1, step[1 + all_rows], block.out + t * chain.score_rows
         mass = _mass(chain, mantissas)
         log_scale = step[0] + largest * LN2 + block.limits[LOG_BASE]
         if form == LOG_TOTAL:
@@ -162,31 +230,34 @@ def _report(chain: Chain, block: Block, form: int) -> None:
         else:
             factor, shift = (splat(1.0), log_scale) if form == LOG_TABLE else (reciprocal(mass), splat(0.0))
             for r in range(rows):
-                out[r] = log(mantissas[r] * factor) + (step[2 + rows + r] - largest) * LN2 + shift
+                out[r] = log(mantissas[r] * factor) + (step[2 + all_rows + r] - largest) * LN2 + shift
 
 
-def _split_weights(edges: Edges) -> NDArray[np.float64]:
-    mantissas, powers = np.frexp(edges.weights)
+def _split_weights(graph: Graph, edges: Edges) -> NDArray[np.float64]:
+    mantissas, powers = np.frexp(edges.spread(graph.edge_weights, 0.0))
     return np.stack([mantissas, np.where(mantissas > 0, powers, -INF)], axis=1).ravel()
 
 
-def _pack_incoming(matrix: NDArray[np.float64], across: bool) -> Packed:
-    edges = list_edges(matrix.T, across)
-    return Packed(edges.places, _split_weights(edges))
+def _pack_incoming(graph: Graph, across: bool) -> Packed:
+    edges = graph.topology.derived(list_edges, across, False)
+    return Packed(edges.places, _split_weights(graph, edges))
 
 
-def _pack_outgoing(matrix: NDArray[np.float64], across: bool) -> Packed:
-    edges = list_edges(matrix, across)
+def _pack_outgoing(graph: Graph, across: bool) -> Packed:
+    edges = graph.topology.derived(list_edges, across, True)
 
     def unpack(sums: NDArray[np.float64]) -> NDArray[np.float64]:
-        by_lane = sums.reshape(-1, LANES)
-        counts = np.zeros(matrix.shape)
-        counts[matrix > 0] = by_lane[edges.cells] if across else by_lane.sum(axis=1)
-        return counts
+        return graph.like_weights((sums if across else sums.reshape(-1, LANES).sum(axis=1))[edges.slots])
 
-    return Packed(edges.places, _split_weights(edges), len(edges.weights) * LANES, unpack)
+    return Packed(edges.places, _split_weights(graph, edges), edges.shape[0] * LANES, unpack)
 
 
 SPLIT = Route(
-    Kernel(_forward), Kernel(_backward), Kernel(_report), _pack_incoming, _pack_outgoing, depth=4, edge_cost=8
+    Kernel(_forward),
+    Kernel(_backward),
+    Kernel(_report),
+    _pack_incoming,
+    _pack_outgoing,
+    (4, 2, 2),
+    edge_cost=8,
 )

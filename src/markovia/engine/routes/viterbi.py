@@ -1,14 +1,16 @@
 """Viterbi in log space, over a dense matrix or over edges. The lowest index wins a tie.
 
 A step of the tape is [log scale][delta], and over edges also [back-pointers]. Over a dense matrix only the
-scores are kept, and the arg-max is found on the way back: N operations a step instead of N^2.
+scores are kept, and the arg-max is found on the way back: N operations a step instead of N^2. Over edges,
+both go on to the silent nodes of the move that leaves the step, and [0][the classes' scores] of that move
+follow.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.elementary import INF
+from markovia.engine.graph import Graph, logs
 from markovia.engine.lanes import LANES, Vector, any_lane, first_lane, lane_numbers, maximum, splat, where
 from markovia.engine.layout import (
     LAST,
@@ -18,36 +20,50 @@ from markovia.engine.layout import (
     Block,
     Chain,
     best_state,
+    class_rows,
     copy,
+    laid_out,
     peak,
     state_max,
     state_numbers,
 )
 from markovia.engine.memory import Rows, as_floats, as_rows, gather
 from markovia.engine.routes.dense import multiply, panels
-from markovia.engine.routes.edges import list_edges, neighbour, offset_of, weight
+from markovia.engine.routes.edges import class_value, list_edges, neighbour, neighbour_places, weight
 from markovia.engine.routes.route import Packed, Route
 
 
 @inline
-def _advance_on_edges(chain: Chain, before: Rows, scores: Rows, delta: Rows) -> None:
-    links = chain.incoming
-    for r in range(chain.rows):
-        best, source = splat(-INF), splat(0.0)
-        for edge in range(links.places[r], links.places[r + 1]):
-            offset = offset_of(chain, links, edge)
-            candidate = neighbour(before, offset) + weight(chain, links, edge)
-            source = where(candidate > best, lane_numbers() + offset, source)
-            best = maximum(candidate, best)
-        delta[r] = best + scores[r]
-        delta[chain.rows + r] = source  # the place of the predecessor among the floats of its delta
+def _best_arrival(chain: Chain, delta: Rows, row: int) -> tuple[Vector, Vector]:
+    """A row's best score from this delta, and the place of its predecessor among the delta's floats."""
+    links, best, source = chain.incoming, splat(-INF), splat(0.0)
+    for link in range(links.places[row], links.places[row + 1]):
+        candidate = neighbour(chain, links, link, delta) + weight(chain, links, link)
+        if class_rows(chain):
+            candidate += class_value(chain, links, link, delta + (2 * chain.all_rows + 1))
+        place, better = neighbour_places(chain, links, link), candidate > best
+        if chain.across:  # where links are in no order
+            better |= (candidate == best) & (place < source) & (best > -INF)
+        source = where(better, place, source)
+        best = maximum(candidate, best)
+    return best, source
+
+
+@inline
+def _leave(chain: Chain, scores: Rows, delta: Rows) -> None:
+    """Begin the move that leaves a step: note its classes' scores, and pass through the silent nodes."""
+    if class_rows(chain):
+        delta[2 * chain.all_rows] = splat(0.0)
+        copy(scores + chain.rows, delta + (2 * chain.all_rows + 1), class_rows(chain))
+    for r in range(chain.rows, chain.all_rows):
+        delta[r], delta[chain.all_rows + r] = _best_arrival(chain, delta, r)
 
 
 @inline
 def _forward(chain: Chain, block: Block, dense: bool) -> int:
     rows, log_scale = chain.rows, splat(0.0)
     for t in range(block.steps):
-        scores, delta = block.scores + t * rows, block.tape + (t * chain.stride + 1)
+        scores, delta = block.scores + t * chain.score_rows, block.tape + (t * chain.stride + 1)
         if block.time + t == 0:
             copy(scores, delta, rows)
         elif dense:
@@ -55,7 +71,9 @@ def _forward(chain: Chain, block: Block, dense: bool) -> int:
             for r in range(rows):
                 delta[r] += scores[r]
         else:
-            _advance_on_edges(chain, delta + -chain.stride, scores, delta)
+            for r in range(rows):
+                best, delta[chain.all_rows + r] = _best_arrival(chain, delta + -chain.stride, r)
+                delta[r] = best + scores[r]
         # With the best state at exactly 0, pieces that have forgotten their starts agree to the bit.
         # Across, each step would have to wait for that, so it is put off while no precision is at stake.
         top = peak(chain, delta)
@@ -64,13 +82,15 @@ def _forward(chain: Chain, block: Block, dense: bool) -> int:
                 delta[r] -= top
             log_scale += top
         delta[-1] = log_scale
+        if not dense:
+            _leave(chain, scores, delta)
     return 1
 
 
 @inline
 def _arg_max(chain: Chain, delta: Rows, successor: Vector, moving: bool) -> Vector:
     """The best state, counting the move to `successor` if `moving`."""
-    columns, width = chain.outgoing.weights, -(-chain.n_states // LANES) * LANES
+    columns, width = chain.outgoing.weights, -(-chain.n_nodes // LANES) * LANES
     best, states = splat(-INF), splat(0.0)
     for r in range(chain.rows):
         candidate = delta[r]
@@ -84,6 +104,24 @@ def _arg_max(chain: Chain, delta: Rows, successor: Vector, moving: bool) -> Vect
 
 
 @inline
+def _follow(chain: Chain, delta: Rows, place: Vector) -> Vector:
+    pointers = as_floats(delta + chain.all_rows)
+    return (
+        splat(pointers[int(first_lane(place))]) if chain.across else gather(pointers, place + lane_numbers())
+    )
+
+
+@inline
+def predecessor(chain: Chain, delta: Rows, state: Vector) -> Vector:
+    """The state at the step before, by the back-pointers."""
+    pitch, first_silent = 1.0 if chain.across else LANES, chain.rows * LANES
+    place = _follow(chain, delta, state * pitch)
+    while chain.all_rows > chain.rows and any_lane(place >= first_silent):
+        place = where(place >= first_silent, _follow(chain, delta + -chain.stride, place), place)
+    return place * (1 / pitch)
+
+
+@inline
 def _backward(chain: Chain, block: Block, dense: bool) -> None:
     """The carry is the state at the step before the one last visited."""
     state = block.carry[0]
@@ -93,17 +131,11 @@ def _backward(chain: Chain, block: Block, dense: bool) -> None:
         if any_lane(closing):
             state = where(closing, _arg_max(chain, delta, state, False), state)
         block.out[t] = state
-        pointers = as_floats(delta + chain.rows)
         if block.time + t == 0:
             break
-        if dense:
-            state = _arg_max(chain, delta + -chain.stride, state, True)
-        elif chain.across:
-            state = splat(pointers[int(first_lane(state))])
-        else:
-            state = maximum(gather(pointers, state * LANES + lane_numbers()) - lane_numbers(), 0.0) * (
-                1 / LANES
-            )
+        state = (
+            _arg_max(chain, delta + -chain.stride, state, True) if dense else predecessor(chain, delta, state)
+        )
     block.carry[0] = state
 
 
@@ -121,7 +153,7 @@ def _report(chain: Chain, block: Block, form: int) -> None:
         else:
             shift = log_scale if form == LOG_TABLE else 0.0 - peak(chain, step + 1)
             for r in range(rows):
-                block.out[t * rows + r] = step[1 + r] + shift
+                block.out[t * chain.score_rows + r] = step[1 + r] + shift
 
 
 def _forward_dense(chain: Chain, block: Block) -> int:
@@ -129,7 +161,9 @@ def _forward_dense(chain: Chain, block: Block) -> int:
 
 
 def _forward_edges(chain: Chain, block: Block) -> int:
-    return _forward(chain, block, False)
+    if chain.across:
+        return _forward(laid_out(chain, 1), block, False)
+    return _forward(laid_out(chain, 0), block, False)
 
 
 def _backward_dense(chain: Chain, block: Block) -> None:
@@ -143,26 +177,30 @@ def _backward_edges(chain: Chain, block: Block) -> None:
 _NOTHING = Packed(np.zeros(0, np.int64), np.zeros(0))
 
 
-def _log(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.log(probabilities, out=np.full(probabilities.shape, -INF), where=probabilities > 0)
+def _pack_panels(graph: Graph, across: bool) -> Packed:
+    return _NOTHING._replace(weights=panels(logs(graph.matrix()), across, -INF))
 
 
-def _pack_panels(matrix: NDArray[np.float64], across: bool) -> Packed:
-    return _NOTHING._replace(weights=panels(_log(matrix), across, -INF))
+def _pack_columns(graph: Graph, _across: bool) -> Packed:
+    columns = np.pad(graph.matrix().T, [(0, 0), (0, -graph.n_nodes % LANES)])
+    return _NOTHING._replace(weights=logs(columns).ravel())
 
 
-def _pack_columns(matrix: NDArray[np.float64], _across: bool) -> Packed:
-    return _NOTHING._replace(weights=_log(np.pad(matrix.T, [(0, 0), (0, -len(matrix) % LANES)])).ravel())
-
-
-def _pack_edges(matrix: NDArray[np.float64], across: bool) -> Packed:
-    edges = list_edges(matrix.T, across)
-    return Packed(edges.places, _log(edges.weights).ravel())
+def _pack_edges(graph: Graph, across: bool) -> Packed:
+    edges = graph.topology.derived(list_edges, across, False)
+    return Packed(edges.places, edges.spread(logs(graph.edge_weights), -INF).ravel())
 
 
 _REPORT = Kernel(_report)
 VITERBI_DENSE = Route(
-    Kernel(_forward_dense), Kernel(_backward_dense), _REPORT, _pack_panels, _pack_columns, 1, 0, decodes=True
+    Kernel(_forward_dense),
+    Kernel(_backward_dense),
+    _REPORT,
+    _pack_panels,
+    _pack_columns,
+    depth=(1, 0, 0),
+    edge_cost=0,
+    decodes=True,
 )
 VITERBI_EDGES = Route(
     Kernel(_forward_edges),
@@ -170,7 +208,7 @@ VITERBI_EDGES = Route(
     _REPORT,
     _pack_edges,
     lambda *_: _NOTHING,
-    2,
-    3,
+    depth=(2, 2, 1),
+    edge_cost=3,
     decodes=True,
 )

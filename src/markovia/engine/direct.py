@@ -10,7 +10,7 @@ from markovia.engine.compiler import call, entry_point
 from markovia.engine.job import COLLECT, N_FEATURES, N_STATES, SCORE
 from markovia.engine.lanes import LANES
 from markovia.engine.memory import FloatArray, as_rows, pointer
-from markovia.engine.problem import Scorer, guarded
+from markovia.engine.scoring import Scorer, guarded
 
 _BLOCK = 64
 
