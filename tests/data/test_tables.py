@@ -47,6 +47,7 @@ SAME_AS_CLEAN = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "title": "River gauge\n\n" + CLEAN,
     "padded title": "River gauge,\n,\n" + CLEAN,
+    "separator line over one column": "sep=,\nflow\n1200.5\n-3.25\n7\n",
     "comments": "# Exported, today\n# Source: gauge\n" + CLEAN,
     "title of one column": "River gauge\n\nflow\n1200.5\n-3.25\n7\n",
     "one row with a trailing separator": CLEAN.replace("-3.25", "-3.25,,"),
@@ -139,6 +140,10 @@ def test_options_settle_what_is_ambiguous(read):
 def test_a_gap_in_one_column_is_a_missing_value(read, gap):
     values = read(f"flow\n{gap}\n1\n{gap}\n3\n\n\n", missing=("-999",)).numbers(0)
     np.testing.assert_array_equal(values, [np.nan, 1, np.nan, 3])
+
+
+def test_empty_lines_that_become_steps_are_pointed_out(read):
+    assert "(2, from line 3) as missing values" in read("flow\n1\n\n2\n\n3\n\n").notes[0]
 
 
 def test_a_quoted_empty_cell_at_the_end_is_a_missing_value(read):

@@ -17,7 +17,7 @@ from markovia.data.files import FileError, format_suffix, source_name
 from markovia.data.numerals import is_number
 from markovia.data.plain import positions, split_lines, stripped_lines
 from markovia.data.reading import TABLE_SUFFIXES, read_table
-from markovia.data.records import LONGEST_ROW, is_open_quote
+from markovia.data.records import check_row, is_open_quote
 from markovia.data.tables import ReadOptions, Table, name_key
 from markovia.data.text import HEAD_LINES, after_lines, arriving_utf8, first_lines
 
@@ -64,13 +64,8 @@ def _head(blocks: Iterator[bytes], skip: int, n_lines: int, source: str) -> tupl
         filled = [at for at, line in enumerate(lines) if line.decode().strip()][:n_lines]
         if len(filled) == n_lines or (filled and (block is None or len(data) > _BLOCK)):
             return data, b"\n" * skip + b"\n".join(lines[: filled[-1] + 1]) + b"\n"
-        _check_waiting(data, source, None)
+        check_row(data, source)
     raise FileError("there is no data", source)
-
-
-def _check_waiting(data: bytes, source: str, line: int | None) -> None:
-    if len(data) > LONGEST_ROW:
-        raise FileError(f"a row is longer than the limit of {LONGEST_ROW >> 20} MB", source, line)
 
 
 def _is_table(
@@ -107,7 +102,7 @@ def _tables(
         if block is None and b'"' in data[size:]:
             size = len(data)  # a quoted cell was never closed, which the parser will say
         whole, data = data[:size], data[size:]
-        _check_waiting(data, source, line)
+        check_row(data, source, line)
         try:
             table = parse(whole, line) if whole else None
         except FileError as error:

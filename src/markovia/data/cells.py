@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,7 +37,7 @@ def as_array(values: Any) -> Cells:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def named(codes: NDArray[Any], names: Sequence[Hashable]) -> Cells:
+def named(codes: NDArray[Any], names: Iterable[Hashable]) -> Cells:
     """The name for each code, without a copy of its text for each row."""
     return pa.DictionaryArray.from_arrays(pa.array(codes), pa.array(map(str, names), pa.string()))
 

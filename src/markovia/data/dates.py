@@ -28,7 +28,7 @@ _DATE = re.compile(
 )
 _GROUPED_NUMBER = re.compile(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?")
 _CLOCK = (
-    r"^(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))?\s*(?P<half>[ap]?)\.?m?\.?\s*"
+    r"^:?(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))?\s*(?P<half>[ap]?)\.?m?\.?\s*"
     r"(?:z|[a-z]{3,4})?\s*(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?$"
 )
 # Days are cut down to their parts, with a space between, so that few formats are left to try.
@@ -42,18 +42,8 @@ _RESPELLINGS = (
     (r"([a-z]{3})[a-z]*", r" \1 "),
     (r"[^0-9a-z]+", " "),
 )
-_UNAMBIGUOUS = (
-    "%Y %m %d",
-    "%Y %b %d",
-    "%d %b %Y",
-    "%b %d %Y",
-    "%b %d %y",
-    "%Y %m",
-    "%m %Y",
-    "%b %Y",
-    "%Y %b",
-)
-_UNAMBIGUOUS += ("%G w%V %u",)
+_MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
+_UNAMBIGUOUS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%b %d %y", "%G w%V %u", *_MONTHS)
 _FORMATS = {
     "dmy": ("%d %m %Y", "%d %m %y", "%d %b %y", "%d %b", "%b %y"),
     "mdy": ("%m %d %Y", "%m %d %y", "%b %d", "%b %y"),
@@ -101,24 +91,16 @@ def read_dates(cells: Cells, order: str | None = None) -> Readings:
         return Readings({"": instants.to_numpy(zero_copy_only=False)})
     text = pc.ascii_lower(pc.utf8_trim_whitespace(as_text(cells)))
     text = pc.if_else(among(text, MISSING_WORDS), None, text)
-    # Each distinct day and each distinct time of day is read once.
-    days = clocks = text
-    if pc.any(pc.match_substring(text, ":")).as_py():
-        days = pc.replace_substring_regex(text, r"(?:\b|t)\d\d?:\d\d.*", "", max_replacements=1)
-        clocks = pc.replace_substring_regex(
-            text, r"^(?:[^:]*\d{4}:|[^:]*$|[^:]*[^0-9:])", "", max_replacements=1
-        )
-        clock = _each_once(clocks, _times_of_day)
-    else:
-        clock = np.zeros(len(text), "m8[us]")
-    encoded = days.dictionary_encode()
+    days, clock = _parted(text)
+    encoded = days.dictionary_encode()  # so that each distinct day is read once
     parts = encoded.dictionary
     for pattern, replacement in _RESPELLINGS:
         parts = pc.replace_substring_regex(parts, pattern, replacement)
     parts = pc.utf8_trim_whitespace(parts)
 
     codes, filled = encoded.indices.fill_null(-1).to_numpy(), as_mask(text.is_valid())
-    found, first_faults = {}, [0]
+    found: dict[str, Instants] = {}
+    first_faults = [0]
     for name in [order] if order else _FORMATS:
         instants = np.append(_days(parts, (*_FORMATS[name], *_UNAMBIGUOUS)), _NAT)[codes] + clock
         if (faults := np.isnat(instants) & filled).any():
@@ -131,13 +113,25 @@ def read_dates(cells: Cells, order: str | None = None) -> Readings:
     return Readings(found, bool(pc.all(pc.match_substring_regex(parts, r"\d{4}")).as_py()))
 
 
-def _each_once(text: Cells, read: Any) -> NDArray[Any]:
-    encoded = text.fill_null("").dictionary_encode()
-    return read(encoded.dictionary)[encoded.indices.to_numpy()]
+def _parted(text: Cells) -> tuple[Cells, Any]:
+    """The days, and the times of day. Patterns are slow, so they see distinct texts only."""
+    timed = pc.match_substring(text, ":")
+    if not timed.true_count:
+        return text, np.timedelta64(0, "us")
+    if timed.false_count:
+        text = pc.if_else(timed, text, pc.binary_join_element_wise(text, " 0:00", ""))
+    halves = pc.split_pattern(text, ":", max_splits=1)
+    hours = pc.list_element(halves, 0).dictionary_encode()
+    found = pc.extract_regex(hours.dictionary, r"(?s)^(?P<day>.*?)(?:(?:\b|t)(?P<hour>\d\d?))?$")
+    day, hour = (pc.struct_field(found, name).take(hours.indices) for name in ("day", "hour"))
+    clocks = (
+        pc.binary_join_element_wise(hour, pc.list_element(halves, 1), ":").fill_null("").dictionary_encode()
+    )
+    return day, _times_of_day(clocks.dictionary)[clocks.indices.to_numpy()]
 
 
 def _times_of_day(text: Cells) -> NDArray[np.timedelta64]:
-    text = pc.replace_substring(pc.if_else(pc.equal(text, ""), "0:00", text), ",", ".")
+    text = pc.replace_substring(text, ",", ".")
     found = pc.extract_regex(text, _CLOCK)
 
     def part(name: str) -> NDArray[np.float64]:

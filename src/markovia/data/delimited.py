@@ -12,11 +12,12 @@ import numpy as np
 from markovia.data.files import FileError, check_shape
 from markovia.data.header import check_ends, find_header, is_value
 from markovia.data.numerals import is_number, mostly_numbers
-from markovia.data.records import Dialect, blank_rows, read_records, why_uneven
-from markovia.data.tables import ReadOptions, Table
+from markovia.data.records import Dialect, blank_rows, check_row, read_records, why_uneven
+from markovia.data.tables import ReadOptions, Table, gaps_note
 from markovia.data.text import HEAD_BYTES, HEAD_LINES, after_lines, first_lines
 
 _LONE_QUOTE = re.compile(rb'^(?:[^"\n]*\t)?"(?:\t[^"\n]*)?$', re.M)
+_SEPARATOR_LINE = re.compile(rb"sep=([,;|\t])(?=\n)")  # as Excel reads it
 _FOR_DIALECT = 30  # lines
 
 
@@ -67,7 +68,10 @@ class Layout:
                 break
             del names[column], columns[column]
         # In a table of one column, an empty line is an empty cell.
-        if len(columns) > 1 and len(blank := blank_rows(columns)):
+        blank = blank_rows(columns)
+        if len(columns) == 1:
+            notes += gaps_note(lines[blank])
+        elif len(blank):
             if self.dialect.separator != " " and self._has_bare_row(data):
                 notes += (
                     f"Skipped rows of empty cells ({len(blank):,}, from line {lines[blank[0]]}). "
@@ -89,7 +93,11 @@ class Layout:
 
 def find_layout(head: bytes, source: str, options: ReadOptions, expected: Collection[str]) -> Layout:
     """The layout of a text that starts with `head`."""
-    lines = first_lines(head)
+    if declared := _SEPARATOR_LINE.match(head):
+        head = head[declared.end() :]  # its line end stays, and so do the line numbers
+        options = replace(options, separator=options.separator or declared[1].decode())
+    if not (lines := first_lines(head)):
+        raise FileError("there is no data", source)
     separator = options.separator or guess_separator(lines) or ","
     sample = "".join(lines)
     # Spaces after separators stay in their cells, unless they hide the quotation marks that open them.
@@ -97,12 +105,13 @@ def find_layout(head: bytes, source: str, options: ReadOptions, expected: Collec
     unquoted = separator == "\t" and b'"' in head and _LONE_QUOTE.search(head)
     dialect = Dialect(separator, not unquoted, padded or separator == " ")
 
-    top = head[:HEAD_BYTES] if len(head) <= HEAD_BYTES else head[: head.find(b"\n", HEAD_BYTES) + 1] or head
-    check_shape(source, 1, max(line.count(separator.encode()) for line in top.split(b"\n")) // 2)
+    top = head[: head.find(b"\n", HEAD_BYTES) + 1 or len(head)]
+    check_row(top, source)
     reader = dialect.reader(io.StringIO(dialect.unpadded(top).decode()))
     rows, ends, n_filled = [], [0], 0
     try:
         while n_filled < HEAD_LINES and (row := next(reader, None)) is not None:
+            check_shape(source, 1, len(row))
             rows.append(row)
             ends.append(reader.line_num)
             n_filled += bool("".join(row).strip())

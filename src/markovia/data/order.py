@@ -143,9 +143,8 @@ def _ordered(table: Table, column: int, readings: Readings, rows: Rows, sequence
         if not (goes_back(after, before) if shares[order] > 0.5 else goes_back(before, after)).any()
     }
     if len(set(steady.values())) == 1:
-        times = {order: by_order[order] for order in steady}
-        turned = any(steady.values())
-        return Timeline(backwards if turned else rows, column, times, newest_first * turned)
+        kept, turned = {order: by_order[order] for order in steady}, any(steady.values())
+        return Timeline(backwards if turned else rows, column, kept, newest_first * turned)
     if len(by_order) > 1:
         raise _ambiguity(table, column, by_order)
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from markovia.data.cells import Cells, as_mask, named, text_bytes
 from markovia.data.files import FileError, check_shape
 from markovia.data.numerals import mostly_numbers
-from markovia.data.tables import Format, ReadOptions, Table
+from markovia.data.tables import Format, ReadOptions, Table, gaps_note
 
 _LONGEST_NUMBER = 19  # a longer run of digits is a sequence of them, such as rolls of a die
 _LONGEST_PADDED = 6  # the same, for a run that begins with 0
@@ -50,7 +50,8 @@ def parse_plain(
         # As in a table of one column, a blank line is a missing value.
         cells = lines[numbers[0] : numbers[-1] + 1]
         origins = np.arange(numbers[0], numbers[-1] + 1) + 1
-        return Table(source, ["position", "value"], [pa.array(origins - numbers[0]), cells], origins, options)
+        places, notes = pa.array(origins - numbers[0]), gaps_note(origins[as_mask(pc.equal(cells, ""))])
+        return Table(source, ["position", "value"], [places, cells], origins, options, notes)
 
     sequence = np.repeat(owners if is_fasta else np.arange(len(filled), dtype=np.int32), counts)
     columns = {"position": positions(np.bincount(sequence)), "value": cells}

@@ -14,8 +14,8 @@ from pyarrow import csv as arrow_csv
 from markovia.data.cells import Cells
 from markovia.data.files import FileError, check_shape
 
-LONGEST_ROW = 1 << 24  # bytes
-
+_LONGEST_ROW = 1 << 24  # bytes
+_TOO_LONG = f"a row is longer than the limit of {_LONGEST_ROW >> 20} MB"
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 
 
@@ -26,7 +26,7 @@ class Dialect:
     padded: bool  # spaces after a separator are no part of the cell
 
     def reader(self, lines: Any) -> Any:
-        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded, quoting=quoting)
 
     def unpadded(self, data: bytes) -> bytes:
@@ -54,6 +54,12 @@ class Dialect:
             inner += range(line + 1, line + 1 + cell[0].count(b"\n"))
             at = cell.end()
         return inner, None
+
+
+def check_row(data: bytes, source: str, line: int | None = None) -> None:
+    """Refuse the start of a row, or little more, that is already too long."""
+    if len(data) > _LONGEST_ROW:
+        raise FileError(_TOO_LONG, source, line)
 
 
 def is_open_quote(data: bytes, at: int) -> bool:
@@ -88,7 +94,7 @@ def read_records(
         parsed = arrow_csv.read_csv(
             pa.BufferReader(data),
             # With threads, Arrow does not number the odd rows.
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=LONGEST_ROW),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=_LONGEST_ROW),
             arrow_csv.ParseOptions(
                 delimiter=dialect.separator,
                 quote_char=dialect.quotes and '"',
@@ -99,8 +105,7 @@ def read_records(
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid as error:
-        too_long = FileError(f"a row is longer than the limit of {LONGEST_ROW >> 20} MB", source)
-        raise (faults[0] if faults else too_long) from error
+        raise (faults[0] if faults else FileError(_TOO_LONG, source)) from error
     columns = [column.combine_chunks() for column in parsed.columns]
     if odd:
         order = np.argsort(np.concatenate([np.delete(np.arange(len(lines)), list(odd)), list(odd)]))

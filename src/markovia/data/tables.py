@@ -146,6 +146,14 @@ class Table:
             raise self.error(error.cause, error.row, column) from None
 
 
+def gaps_note(lines: NDArray[np.integer]) -> tuple[str, ...]:
+    """With one value to a line, an empty line is how a gap is saved, but it may be only a slip."""
+    if not len(lines):
+        return ()
+    where = f"({len(lines):,}, from line {lines[0]})"
+    return (f"Took empty lines {where} as missing values. Delete any that are not steps.",)
+
+
 def listing(items: Sequence[object], limit: int = 12) -> str:
     """Names or symbols for a message."""
     shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:limit])

@@ -8,8 +8,8 @@ from itertools import chain, islice
 
 from markovia.data.files import FileError, check_size, read_blocks, source_name
 
-_LIKELY = ("cp1252", "cp1250", "cp1251", "gb18030", "big5", "cp932", "cp949", "utf-16", "utf-32")
-_LIKELY += ("utf-16-le", "utf-16-be")
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_LIKELY = ("cp1252", "cp1250", "cp1251", "gb18030", "big5", "cp932", "cp949", *_WIDE)
 _SURE_ENOUGH = 0.05  # a few accents fit every code page, and then the commonest is the best bet
 _NOT_ASCII = re.compile(rb"[\x80-\xff][^\n]{0,200}\n?")
 

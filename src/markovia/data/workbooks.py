@@ -48,7 +48,11 @@ def parse_workbook(data: bytes, source: str, options: ReadOptions, expected: Col
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
     lines = ("\n" * above + text.getvalue().replace("\r", "")).encode()
-    table = parse_delimited(lines, source, replace(options, separator=","), expected)
+    try:
+        table = parse_delimited(lines, source, replace(options, separator=","), expected)
+    except FileError as error:
+        place = f"{source}, row {error.line}" if error.line else source
+        raise FileError(error.cause, place, None, error.within) from None
     notes = (f"Read the sheet {name!r}; --sheet can name {listing(others)}.",) if others else ()
     cells = [pc.replace_substring(cells, "\u2028", "\n") for cells in table.columns]
     return replace(table, columns=cells, notes=notes + table.notes, container="workbook")
