@@ -6,7 +6,8 @@ prior's numbers are broadcast over the parameter, so each may be one number, or 
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -207,6 +208,9 @@ class Parameter(NamedTuple):
     # A sparse table lists its entries along one axis: each one's states, and its distribution's number.
     places: NDArray[np.int64] | None = None
     rows: NDArray[np.int64] | None = None
+    state_axes: int | None = None  # how many leading axes run over the states, where that is not one
+    fixed: Mask | None = None  # entries that only serve to identify the rest
+    labels: tuple[Sequence[str], ...] | None = None  # for each axis after the first
 
     @property
     def copies(self) -> int:
@@ -216,6 +220,8 @@ class Parameter(NamedTuple):
     def held(self, frozen: Mask | None = None) -> Mask:
         """Entries that a fit cannot move: those frozen, their equals, and zeros, which stay zeros."""
         held = np.zeros(self.values.shape, bool) if frozen is None else frozen
+        if self.fixed is not None:
+            held = held | self.fixed
         if self.domain in ("positive", "unit", "simplex"):
             held = held | (self.values == 0) | ((self.values == 1) & (self.domain == "unit"))
         if self.domain == "covariance":
@@ -241,6 +247,14 @@ def log_prior(parameters: Mapping[str, Parameter], priors: Mapping[str, Prior]) 
         _require_kind(name, prior, parameter.prior)
         total += float(prior.log_density(parameter.values).sum()) / parameter.copies
     return total
+
+
+def smoothing_priors(smoothing: float, parameters: Mapping[str, Parameter]) -> dict[str, Prior]:
+    """For each parameter that holds probabilities, the prior that adds `smoothing` to each count."""
+    if not (isinstance(smoothing, Real) and 0 <= smoothing < math.inf):
+        raise ModelError(f"smoothing must be 0 or more, not {smoothing!r}")
+    flat: dict[Any, Prior] = {Dirichlet: Dirichlet(1 + smoothing), Beta: Beta(1 + smoothing, 1 + smoothing)}
+    return {name: flat[p.prior] for name, p in parameters.items() if smoothing and p.prior in flat}
 
 
 def _require_kind(name: str, prior: object, kind: type[Prior] | None) -> None:
@@ -272,6 +286,11 @@ class Rules(NamedTuple):
         """The proposed values, except where they are frozen."""
         return np.where(self.frozen[name], current, proposed) if name in self.frozen else proposed
 
+    def best_rows(self, name: str, parameter: Parameter, counts: Array) -> Array:
+        """The M-step for a parameter whose rows are distributions."""
+        current, prior = parameter.values, self.prior(name, Dirichlet)
+        return best_rows(counts.reshape(current.shape), current, self.frozen.get(name), prior, parameter.rows)
+
     def within(self, prefix: str, floors: Any) -> "Rules":
         """The rules for a part, whose parameters' names begin with `prefix`."""
         return Rules(floors, under(prefix, self.frozen), under(prefix, self.priors))
@@ -290,7 +309,7 @@ def best_rows(
 ) -> Array:
     """The most probable distributions along the last axis, or within each of a sparse table's `rows`.
 
-    Zeros stay, as does a row without counts. The entries that are not frozen share what the frozen ones leave.
+    Zeros stay, as does a row without counts. Entries that are not frozen share what the frozen ones leave.
     """
     if prior is not None:
         counts = counts + prior.pseudo_counts(counts.shape) * (current > 0)

@@ -1,68 +1,56 @@
 """The first-order Markov chain."""
 
 import math
-import numbers
-import os
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import filterfalse
+from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovia.chains import estimation, shapes, structure
-from markovia.data.documents import Storable, write_document
-from markovia.data.encoding import Alphabet, is_missing, symbols_in
+from markovia.chains.base import NO_RULES, Chain, ChainFamily, Indices, Table, refuse_if_huge
+from markovia.chains.extrapolation import scaled
+from markovia.data.encoding import Alphabet, symbols_in
 from markovia.data.parameters import (
     Array,
-    Seed,
-    distinct,
     distributions,
-    generator,
+    normalised,
     probabilities,
     require_shape,
     summing_to_one,
     whole_number,
 )
 from markovia.data.sequences import Data, Observations, observe
-from markovia.engine.launch import Statistics
+from markovia.data.sparse import is_sparse
+from markovia.engine.graph import Graph
+from markovia.engine.launch import NO_FLOATS, Statistics
 from markovia.engine.walk import walk
 from markovia.errors import DataError, ModelError
-from markovia.priors import Dirichlet, Mask, Parameter, Rules
-
-_NO_RULES = Rules()
+from markovia.priors import Dirichlet, Mask, Parameter, Rules, smoothing_priors
 
 
-@dataclass(frozen=True, eq=False)
-class Walk:
-    """Sampled paths, joined end to end."""
-
-    states: NDArray[np.int64]
-    lengths: NDArray[np.int64]
-    state_names: tuple[Hashable, ...]
-
-    @cached_property
-    def labels(self) -> NDArray[Any]:
-        """The states by name."""
-        return Alphabet(self.state_names).decode(self.states)
-
-
-class MarkovChain(Storable):
+class MarkovChain(Chain):
     """A chain in which `transitions[i, j]` is the probability of moving from state i to state j.
 
     `start` is a distribution, or "stationary"; without it, every state is as likely. With `end`, each row of
     `transitions` and that state's end probability together sum to 1.
+
+    `transitions` may be a SciPy sparse matrix. Then time and memory follow its entries.
     """
 
     kind = "markov_chain"
-    n_states: int
     transitions: Array
     start: Array
     end: Array | None
     stationary_start: bool
-    state_names: tuple[Hashable, ...]
+
+    def __new__(cls, transitions: Any, *, start: Any = None, end: Any = None, state_names: Any = None) -> Any:
+        if cls is MarkovChain and is_sparse(transitions):
+            from markovia.chains.sparse import SparseChain  # which is built on this class
+
+            return super().__new__(SparseChain)
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -78,43 +66,55 @@ class MarkovChain(Storable):
         if end is None:
             matrix = summing_to_one("transitions", matrix)
         else:
-            end = probabilities("end", end, 1)
-            require_shape("end", end, (n,), "a probability for each state")
-            if not end.any():
-                raise ModelError("every end probability is 0, so no sequence could end; leave end out")
+            end = self._checked_end(end, n)
             joint = summing_to_one("transitions plus end", np.column_stack([matrix, end]))
             matrix, end = joint[:, :n].copy(), joint[:, n].copy()
-        names = (
-            tuple(map(str, range(n)))
-            if state_names is None
-            else distinct("state_names", state_names, n, "states")
-        )
+        self._name_states(n, state_names)
         stationary = isinstance(start, str) and start == "stationary"
-        self._set(n_states=n, transitions=matrix, end=end, state_names=names, stationary_start=stationary)
-        if stationary:
-            start = self.stationary()
-        else:
-            start = np.full(n, 1 / n) if start is None else distributions("start", start, 1)
-            require_shape("start", start, (n,), "a probability for each state")
-        self._set(start=start)
+        self._set(transitions=matrix, end=end, can_end=end is not None, stationary_start=stationary)
+        self._set(start=self.stationary() if stationary else self._checked_start(start, n))
+
+    @staticmethod
+    def _checked_start(given: Any, n: int) -> Array:
+        start = np.full(n, 1 / n) if given is None else distributions("start", given, 1)
+        require_shape("start", start, (n,), "a probability for each state")
+        return start
+
+    @staticmethod
+    def _checked_end(given: ArrayLike, n: int) -> Array:
+        end = probabilities("end", given, 1)
+        require_shape("end", end, (n,), "a probability for each state")
+        if not end.any():
+            raise ModelError("every end probability is 0, so no sequence could end; leave end out")
+        return end
 
     def arguments(self) -> dict[str, Any]:
         start = "stationary" if self.stationary_start else self.start
         end = {} if self.end is None else {"end": self.end}
         return {"state_names": self.state_names, "start": start, "transitions": self.transitions, **end}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        write_document(path, self)
+    @classmethod
+    def family(cls) -> ChainFamily:
+        """To fit: a chain in which every move is allowed."""
+        return _AllMoves()
 
     @classmethod
     def banded(
-        cls, n_states: int, *, below: int = 1, above: int = 1, stay: float | None = None, **arguments: Any
+        cls,
+        n_states: int,
+        *,
+        below: int = 1,
+        above: int = 1,
+        stay: float | None = None,
+        sparse: bool | None = None,
+        **arguments: Any,
     ) -> Self:
         """A chain that moves at most `below` states down or `above` up, each allowed move alike.
 
-        `stay` is the chance of staying. Other arguments, such as `state_names`, go to the constructor.
+        `stay` is the chance of staying. By default the chain is `sparse` above 1,000 states. Other
+        arguments, such as `state_names`, go to the constructor.
         """
-        return cls(shapes.band(n_states, below, above, stay), **arguments)
+        return cls(shapes.stored(shapes.band(n_states, below, above, stay), sparse), **arguments)
 
     @classmethod
     def left_to_right(
@@ -124,6 +124,7 @@ class MarkovChain(Storable):
         skip: int = 0,
         stay: float | None = None,
         ends: bool = False,
+        sparse: bool | None = None,
         state_names: Iterable[Hashable] | None = None,
     ) -> Self:
         """A chain that starts in its first state and only moves on, passing over at most `skip` states.
@@ -131,11 +132,10 @@ class MarkovChain(Storable):
         With `ends`, sequences end by moving on from the last state. Without, it is never left.
         """
         n = whole_number("n_states", n_states, 1)
-        rows = shapes.band(n + bool(ends), 0, 1 + whole_number("skip", skip, 0), stay)[:n]
-        return cls(rows[:, :n], start=np.eye(n)[0], end=rows[:, n] if ends else None, state_names=state_names)
+        moves, end = shapes.onward(n, whole_number("skip", skip, 0), stay, bool(ends))
+        return cls(shapes.stored(moves, sparse), start=np.eye(1, n)[0], end=end, state_names=state_names)
 
     def forbid(self, moves: Iterable[tuple[Hashable, Hashable]]) -> Self:
-        """The chain without these (from, to) moves. What is left of each row keeps its proportions."""
         rows = estimation.rows_of(self._values()).copy()
         for source, target in shapes.pairs(moves):
             rows[self.index(source), self.index(target)] = 0
@@ -144,21 +144,23 @@ class MarkovChain(Storable):
         return self.with_parameters(estimation.parts_of(rows / totals))
 
     @classmethod
-    def fit(cls, paths: Data, *, lengths: Any = None, by: Any = None, smoothing: float = 0.0) -> Self:
+    def fit(
+        cls, paths: Data, *, lengths: Any = None, by: Any = None, smoothing: float = 0.0, sparse: bool = False
+    ) -> Self:
         """Count starts and moves, adding `smoothing` to each count. A state never left moves anywhere alike.
 
-        The states are the distinct values in the paths, sorted.
+        The states are the distinct values in the paths, sorted. A `sparse` chain allows only the moves that
+        were seen, and a state never left is then kept.
         """
-        if not 0 <= smoothing < math.inf:
-            raise ModelError(f"smoothing must be 0 or more, not {smoothing!r}")
-        observations = observe(paths, lengths, by)
-        names = symbols_in(observations) or (0,)
+        names, states, sizes = named_paths(paths, lengths, by)
         n = len(names)
-        blank = cls(np.full((n, n), 1 / n), state_names=None if names == tuple(range(n)) else names)
-        counts = blank.count(blank.states_in(observations), observations.sequence_lengths())
-        return blank.maximise(
-            counts._replace(starts=counts.starts + smoothing, moves=counts.moves + smoothing)
+        if not sparse:
+            refuse_if_huge(n, n * n // 4, f"a dense chain of {n:,} states", "Give sparse=True.")
+        blank = cls(
+            shapes.seen(states, sizes, n).sparse() if sparse else np.full((n, n), 1 / n), state_names=names
         )
+        rules = Rules(priors=smoothing_priors(smoothing, blank.parameters()))
+        return blank.maximise(blank.count(states, sizes), rules)
 
     def log_probability(self, path: Data, *, lengths: Any = None, by: Any = None) -> float:
         """The log-probability of a path of state names or indices, summed over sequences."""
@@ -211,50 +213,51 @@ class MarkovChain(Storable):
         with np.errstate(divide="ignore", over="ignore"):
             return 1 / (leaving if self.end is None else leaving + self.end)
 
-    def sample(self, n_steps: int | None = None, *, n_sequences: int = 1, seed: Seed = None) -> Walk:
-        """Paths of `n_steps` steps. With end probabilities they stop by themselves, or at `n_steps`."""
-        if n_steps is not None:
-            n_steps = whole_number("n_steps", n_steps, 1)
-        elif self.end is None or len(self.stationary_distributions()):
+    def tables(self) -> list[Table]:
+        names = [f"to {name}" for name in self.state_names]
+        ends = [] if self.end is None else ["end"]
+        return [
+            Table("Start", ["start"], self.start[:, None]),
+            Table("Transitions", names + ends, estimation.rows_of(self._values())),
+        ]
+
+    # What models and learning ask of a chain.
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph.dense(self.start, self.transitions, self.end)
+
+    def walk(
+        self, n_steps: int | None, n_sequences: int, rng: np.random.Generator, inputs: Observations | None
+    ) -> tuple[Indices, Indices]:
+        if n_steps is None and (self.end is None or len(self.stationary_distributions())):
             raise ModelError("give n_steps: this chain can run for ever")
         moves = np.zeros((self.n_states + 1,) * 2)
         moves[:-1, :-1], moves[-1, :-1] = self.transitions, self.start
         moves[:-1, -1] = 0 if self.end is None else self.end
-        n_sequences = whole_number("n_sequences", n_sequences, 1)
-        return Walk(*walk(moves, n_steps, n_sequences, generator(seed)), self.state_names)
+        return walk(moves, n_steps, n_sequences, rng)
 
-    # What models and learning ask of a chain.
+    def allowed(self) -> NDArray[np.bool_] | None:
+        return None if self.transitions.all() else self.transitions > 0
 
-    def index(self, state: Hashable) -> int:
-        """A state's place. A number is its own, unless it is a state's name."""
-        if state in self.state_names:
-            return self.state_names.index(state)
-        if isinstance(state, int | np.integer) and 0 <= state < self.n_states and self._named_by_text:
-            return int(state)
-        raise ModelError(
-            f"there is no state {state!r}; the states are {', '.join(map(str, self.state_names))}"
-        )
+    def with_stationary_start(self) -> Self:
+        return self.replace(start="stationary")
 
-    @property
-    def _named_by_text(self) -> bool:
-        return all(isinstance(name, str) for name in self.state_names)
+    def guessed(self, labels: Indices, lengths: Indices) -> Self:
+        moves = self.count(labels, lengths).moves * (self.transitions > 0)
+        guess = normalised(moves, self.transitions) * self.transitions.sum(axis=1, keepdims=True)
+        return self.replace(transitions=0.9 * guess + 0.1 * self.transitions)
 
-    def known_in(self, observations: Observations) -> NDArray[np.int64]:
-        """Labels as indices, or -1 for none. Numbers are indices, unless the names are numbers."""
-        if observations.values.shape[1] != 1:
-            raise DataError(f"a path has one column, not {observations.values.shape[1]}")
-        values = observations.values
-        first = 0 if values.dtype.kind in "iuf" else next(filterfalse(is_missing, values.flat), None)
-        by_index = self._named_by_text and isinstance(first, numbers.Real)
-        names = tuple(range(self.n_states)) if by_index else self.state_names
-        return np.nan_to_num(Alphabet(names, "state").encode(observations)[:, 0], nan=-1).astype(np.int64)
+    def leaped(self, old: Self, length: float, rules: Rules) -> Self:
+        before = old._values()
+        far = {name: scaled(before[name], values, length) for name, values in self._values().items()}
+        # Taken as counts, these are normalised around whatever is frozen.
+        starts = far["start"] * (not self.stationary_start)
+        counts = Statistics(starts, far["transitions"], far.get("end", NO_FLOATS), NO_FLOATS)
+        return self.maximise(counts, Rules(frozen=rules.frozen))
 
-    def states_in(self, observations: Observations) -> NDArray[np.int64]:
-        """A whole path as indices."""
-        states = self.known_in(observations)
-        if states.min() < 0:
-            raise observations.error("the state is missing", int(states.argmin()), 0)
-        return states
+    def visits(self, counts: Statistics) -> Array:
+        return counts.starts + counts.moves.sum(axis=0)
 
     def count(self, states: NDArray[np.int64], lengths: NDArray[np.int64]) -> Statistics:
         n, stops = self.n_states, np.cumsum(lengths)
@@ -267,10 +270,24 @@ class MarkovChain(Storable):
     def log_probability_of(self, states: NDArray[np.int64], lengths: NDArray[np.int64]) -> float:
         stops = np.cumsum(lengths)
         with np.errstate(divide="ignore"):
-            moves = np.log(self.transitions[states[:-1], states[1:]])
+            moves = np.log(self._move_probs(states[:-1], states[1:]))
             moves[stops[:-1] - 1] = 0
             ends = 0 if self.end is None else np.log(self.end[states[stops - 1]]).sum()
             return float(np.log(self.start[states[stops - lengths]]).sum() + moves.sum() + ends)
+
+    def _move_probs(self, sources: Indices, targets: Indices) -> Array:
+        return self.transitions[sources, targets]
+
+    def edges(self) -> tuple[Indices, Indices, Array]:
+        """The moves that are allowed: their sources in order, their targets and their probabilities."""
+        sources, targets = np.nonzero(self.transitions)
+        return sources, targets, self.transitions[sources, targets]
+
+    def moves_from(self, by_edge: Array) -> Array:
+        """Counts for each of `edges`, as `maximise` takes them."""
+        moves = np.zeros(self.transitions.shape)
+        moves[self.transitions > 0] = by_edge
+        return moves
 
     def forgets(self) -> bool:
         """Whether every state that can recur lies in one aperiodic class."""
@@ -284,28 +301,16 @@ class MarkovChain(Storable):
             found["end"] = Parameter(self.end, "unit", prior=Dirichlet)
         return found
 
-    def with_parameters(self, values: Mapping[str, Array]) -> Self:
-        return self.replace(**values)
-
-    @property
-    def n_parameters(self) -> int:
-        """The free parameters. A zero is fixed, and each distribution sums to 1."""
-        return self.n_free({})
-
     def n_free(self, frozen: Mapping[str, Mask]) -> int:
         return estimation.n_free(self.parameters(), frozen)
 
     def slopes(self, counts: Statistics) -> dict[str, Array]:
-        """The log-likelihood's gradient in each entry of `parameters()`, from the counts expected here."""
         return estimation.slopes(self._values(), self.stationary_start, counts)
 
-    def maximise(self, counts: Statistics, rules: Rules = _NO_RULES) -> Self:
+    def maximise(self, counts: Statistics, rules: Rules = NO_RULES) -> Self:
         """The M-step. A state that was never left keeps its row."""
-        improved = object.__new__(type(self))  # checking the result would cost a fifth of a small EM step
-        improved._set(
-            **self.__dict__ | estimation.maximise(self._values(), self.stationary_start, counts, rules)
-        )
-        return improved
+        # Checking the result would cost a fifth of a small EM step.
+        return self._unchecked(**estimation.maximise(self._values(), self.stationary_start, counts, rules))
 
     def _values(self) -> dict[str, Array]:
         return {"start": self.start, "transitions": self.transitions} | (
@@ -313,7 +318,36 @@ class MarkovChain(Storable):
         )
 
     def reordered(self, order: NDArray[np.intp]) -> Self:
-        """The chain whose state k behaves as this one's `order[k]`. The names stay in place."""
         start = "stationary" if self.stationary_start else self.start[order]
         end = None if self.end is None else self.end[order]
         return self.replace(transitions=self.transitions[np.ix_(order, order)], start=start, end=end)
+
+
+def named_paths(paths: Data, lengths: Any, by: Any) -> tuple[tuple[Hashable, ...], Indices, Indices]:
+    """The distinct states, sorted, the paths as their indices, and the paths' lengths."""
+    observations = observe(paths, lengths, by)
+    names = symbols_in(observations) or (0,)
+    if observations.values.shape[1] != 1:
+        raise DataError(f"a path has one column, not {observations.values.shape[1]}")
+    states = Alphabet(names, "state").encode(observations)[:, 0]
+    if (missing := np.isnan(states)).any():
+        raise observations.error("the state is missing", int(missing.argmax()), 0)
+    numbered = names == tuple(range(len(names)))
+    return (
+        tuple(map(str, names)) if numbered else names,
+        states.astype(np.int64),
+        observations.sequence_lengths(),
+    )
+
+
+@lru_cache(maxsize=8)
+def uniform_chain(n_states: int) -> MarkovChain:
+    return MarkovChain(np.full((n_states, n_states), 1 / n_states))
+
+
+class _AllMoves(ChainFamily):
+    def blank(self, observations: Observations, n_states: int) -> MarkovChain:
+        refuse_if_huge(
+            n_states, n_states**2 // 4, f"a dense chain of {n_states:,} states", "Give a sparse chain=."
+        )
+        return uniform_chain(n_states)

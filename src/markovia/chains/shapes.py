@@ -6,22 +6,55 @@ from typing import Any
 
 import numpy as np
 
+from markovia.chains.base import Indices, refuse_if_huge
 from markovia.data.parameters import Array, whole_number
+from markovia.data.sparse import Listed
 from markovia.errors import ModelError
 
+_MOST_DENSE = 1000  # states, unless the user says
 
-def band(n_states: int, below: int, above: int, stay: float | None) -> Array:
+
+def stored(moves: Listed, sparse: bool | None) -> Any:
+    n = moves.shape[0]
+    if sparse or (sparse is None and n > _MOST_DENSE):
+        return moves.sparse()
+    refuse_if_huge(n, n * n // 4, f"a dense chain of {n:,} states", "Give sparse=True.")
+    return moves.dense()
+
+
+def band(n_states: int, below: int, above: int, stay: float | None) -> Listed:
     """Rows that spread evenly over the states within reach, apart from `stay` on the diagonal."""
-    states = np.arange(whole_number("n_states", n_states, 1))
-    steps = states - states[:, None]
-    allowed = (-whole_number("below", below, 0) <= steps) & (steps <= whole_number("above", above, 0))
-    if stay is None:
-        return allowed / allowed.sum(axis=1, keepdims=True)
-    if not (isinstance(stay, numbers.Real) and 0 <= stay < 1):
+    n = whole_number("n_states", n_states, 1)
+    below, above = (min(whole_number(*side, 0), n - 1) for side in (("below", below), ("above", above)))
+    if not (stay is None or (isinstance(stay, numbers.Real) and 0 <= stay < 1)):
         raise ModelError(f"stay must be a probability below 1, not {stay!r}")
-    leaving = allowed & (steps != 0)
-    exits = leaving.sum(axis=1)
-    return np.diag(np.where(exits, stay, 1.0)) + (1 - stay) * leaving / np.maximum(exits, 1)[:, None]
+    refuse_if_huge(n, n * min(below + above + 1, n), "this band", "Use fewer states, or a narrower band.")
+    targets = np.arange(n)[:, None] + np.arange(-below, above + 1)
+    allowed = (targets >= 0) & (targets < n)
+    sources, targets, exits = np.nonzero(allowed)[0], targets[allowed], allowed.sum(axis=1) - 1
+    probs = 1 / (exits[sources] + 1)
+    if stay is not None:
+        staying = np.where(exits, stay, 1.0)[sources]
+        probs = np.where(sources == targets, staying, (1 - stay) / np.maximum(exits, 1)[sources])
+    return Listed((n, n), sources * n + targets, probs)
+
+
+def onward(n: int, skip: int, stay: float | None, ends: bool) -> tuple[Listed, Array | None]:
+    """A band that only moves on, and the chance of moving on from it altogether."""
+    moves = band(n + ends, 0, 1 + skip, stay)
+    if not ends:
+        return moves, None
+    sources, targets = moves.places.T
+    inside = targets < n
+    end = np.bincount(sources[~inside], moves.values[~inside])[:n]
+    return Listed((n, n), (sources * n + targets)[inside], moves.values[inside]), end
+
+
+def seen(states: Indices, lengths: Indices, n: int) -> Listed:
+    """The moves on these paths. A state that was never left is kept."""
+    cells = np.delete(states[:-1] * n + states[1:], np.cumsum(lengths)[:-1] - 1)
+    cells = np.union1d(cells, np.setdiff1d(np.arange(n), cells // n) * (n + 1))
+    return Listed((n, n), cells, np.ones(len(cells))).normalised()
 
 
 def pairs(moves: Any) -> list[tuple[Hashable, Hashable]]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.data.parameters import Array
+from markovia.engine.graph import Graph
 
 
 class StateClass(NamedTuple):
@@ -42,6 +43,20 @@ def _classes(pattern: bytes, n_states: int) -> tuple[StateClass, ...]:
             period = int(np.gcd.reduce(depth[source] + 1 - depth[target]))
         found.append(StateClass(states, period, bool(allowed[states].sum() == inner.sum())))
     return tuple(found)
+
+
+def always_ends(graph: Graph) -> bool:
+    """Whether an end lies ahead of every node that a sequence can reach."""
+    from scipy.sparse import csgraph, csr_array
+
+    possible, topology = graph.edge_weights > 0, graph.topology
+    edges = (np.ones(possible.sum()), (topology.sources[possible], topology.targets[possible]))
+    moves = csr_array(edges, shape=(graph.n_all, graph.n_all))
+    reached, ending = (
+        np.isfinite(csgraph.dijkstra(matrix, indices=np.flatnonzero(weights), min_only=True))
+        for matrix, weights in ((moves, graph.start), (moves.T, graph.closing))
+    )
+    return bool(ending[reached].all())
 
 
 def stationary_within(transitions: Array) -> Array:

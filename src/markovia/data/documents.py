@@ -10,6 +10,7 @@ import numpy as np
 
 from markovia.data.atomic import replacing
 from markovia.data.parameters import Immutable
+from markovia.data.sparse import fields_of, is_sparse
 from markovia.errors import ModelError
 
 FORMAT_VERSION = 1
@@ -67,10 +68,18 @@ def _render(value: Any, indent: str) -> str:
     inner = indent + "  "
     if isinstance(value, Storable):
         value = {"kind": value.kind, **value.arguments()}
+    if is_sparse(value) and not isinstance(value, dict):
+        shape, entries = fields_of(value).values()
+        rows = ",\n".join(f"{inner}  {entry}" for entry in entries)
+        return f'{{\n{inner}"shape": {shape},\n{inner}"entries": [\n{rows}\n{inner}]\n{indent}}}'
     if isinstance(value, dict):
         fields = (f"{inner}{json.dumps(name)}: {_render(field, inner)}" for name, field in value.items())
         return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
-    is_parts = isinstance(value, tuple) and all(isinstance(part, Storable) for part in value)
+    is_parts = (
+        isinstance(value, tuple)
+        and value
+        and all(isinstance(p, Storable) or hasattr(p, "shape") for p in value)
+    )
     if is_parts or (isinstance(value, np.ndarray) and value.ndim > 1):
         return "[\n" + ",\n".join(inner + _render(row, inner) for row in value) + f"\n{indent}]"
     if isinstance(value, np.ndarray):

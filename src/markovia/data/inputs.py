@@ -30,7 +30,7 @@ def observe_with_inputs(
         if not frames:
             raise DataError(f"inputs={inputs!r} names a column, but the data are not a frame")
         inputs = take_columns(x, list(dict.fromkeys(names)))
-        x = drop_columns(x, [name for name in names if name != by or not isinstance(by, str)], columns)
+        x = drop_columns(x, [name for name in names if not isinstance(by, str) or name != by], columns)
     observations = observe(x, lengths, by, columns)
     if inputs is not None:
         observations.inputs = _beside(observations, inputs)
@@ -58,17 +58,13 @@ def drop_columns(x: Data, names: Sequence[Hashable], keep: Columns = None) -> Da
 
 
 def read_rows(given: Data, name: str = "inputs", n_rows: int | None = None) -> Observations:
-    """Inputs in any form that data take. Three axes with `n_rows` along the first are a matrix a row."""
+    """Inputs in any form that data take. A list of lists or arrays is rows if it has `n_rows` of them."""
     if isinstance(given, list | tuple) and given and np.ndim(np.asarray(given[0], object)) > 0:
-        if not all(isinstance(item, list | tuple) for item in given):
-            given = given if len(given) != n_rows or len(set(map(np.shape, given))) > 1 else np.array(given)
-        elif len(given) == n_rows or n_rows is None:
-            given = _rectangular(given)
-        else:
-            given = Sequences(given)
-    if isinstance(given, np.ndarray) and given.ndim > 2:
-        by_row = given.ndim == 3 and len(given) == n_rows
-        given = given.reshape(len(given), -1) if by_row else given.reshape(*given.shape[:2], -1)
+        plain = all(isinstance(item, list | tuple) for item in given)
+        is_rows = (len(given) == n_rows or (plain and n_rows is None)) and np.ndim(
+            np.asarray(given[0], object)
+        ) == 1
+        given = _rectangular(given) if is_rows else Sequences(given)
     try:
         return observe(given)
     except DataError as error:
@@ -116,8 +112,7 @@ def inputs_for_sample(
         return n_steps, n_sequences, None
     if not is_read:
         raise ModelError(UNREAD)
-    square = isinstance(given, np.ndarray) and given.ndim == 3 and given.shape[1] == given.shape[2]
-    inputs = read_rows(given, n_rows=n_steps or (len(given) if square else None))
+    inputs = read_rows(given, n_rows=n_steps)
     if inputs.lengths is not None:
         if n_sequences not in (1, len(inputs.lengths)) or np.ptp(inputs.lengths):
             raise DataError("to sample, inputs needs one sequence, or one of the same length for each")

@@ -10,12 +10,13 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from markovia.data.sparse import Listed, is_sparse
 from markovia.errors import ModelError
 
 Array = NDArray[np.float64]
 Seed = int | np.random.Generator | None
 
-_SUM_TOLERANCE = 1e-6  # lets float32 through, and not 0.333 for a third
+SUM_TOLERANCE = 1e-6  # lets float32 through, and not 0.333 for a third
 
 
 class Immutable(ABC):
@@ -45,10 +46,7 @@ class Immutable(ABC):
             return False
         ours, theirs = self.arguments(), other.arguments()
         return ours.keys() == theirs.keys() and all(
-            np.array_equal(value, theirs[name])
-            if isinstance(value, np.ndarray)
-            else np.all(value == theirs[name])
-            for name, value in ours.items()
+            _same(value, theirs[name]) for name, value in ours.items()
         )
 
     def __hash__(self) -> int:
@@ -65,6 +63,18 @@ class Immutable(ABC):
             return repr(value)
 
         return f"{type(self).__name__}({', '.join(f'{k}={show(v)}' for k, v in self.arguments().items())})"
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    if is_sparse(ours) or is_sparse(theirs):
+        if isinstance(ours, dict) or not (is_sparse(ours) and is_sparse(theirs)):
+            return type(ours) is type(theirs) and ours == theirs
+        return all(map(np.array_equal, Listed.read("", ours), Listed.read("", theirs)))
+    if isinstance(ours, np.ndarray) or isinstance(theirs, np.ndarray):
+        return np.array_equal(ours, theirs)
+    if isinstance(ours, tuple) and isinstance(theirs, tuple) and ours and hasattr(ours[0], "shape"):
+        return len(ours) == len(theirs) and all(map(_same, ours, theirs))
+    return bool(np.all(ours == theirs))
 
 
 def require(holds: NDArray[np.bool_], name: str, values: Array, rule: str) -> None:
@@ -84,7 +94,7 @@ def finite_array(name: str, values: ArrayLike, *ndims: int) -> Array:
     except (TypeError, ValueError, OverflowError):
         raise ModelError(f"{name} must hold numbers only, in rows of equal length") from None
     if array.ndim not in ndims or not array.size:
-        axes = " or ".join(map(str, ndims))
+        axes = " or ".join(map(str, dict.fromkeys(ndims))) if len(ndims) < 6 else f"{ndims[0]} or more"
         raise ModelError(f"{name} must be a non-empty array with {axes} axes, but has shape {array.shape}")
     require(np.isfinite(array), name, array, "it must be a finite number")
     return array
@@ -95,8 +105,8 @@ def require_shape(name: str, array: Array, shape: tuple[int, ...], reason: str) 
         raise ModelError(f"{name} has shape {array.shape}, but needs {shape}: {reason}")
 
 
-def probabilities(name: str, values: ArrayLike, ndim: int) -> Array:
-    array = finite_array(name, values, ndim)
+def probabilities(name: str, values: ArrayLike, *ndims: int) -> Array:
+    array = finite_array(name, values, *ndims)
     require(array >= 0, name, array, "a probability cannot be negative")
     return array
 
@@ -106,8 +116,8 @@ def summing_to_one(name: str, array: Array) -> Array:
     sums = array.sum(axis=-1, keepdims=True)
     errors = np.abs(sums - 1)
     worst = errors.max()
-    if worst > _SUM_TOLERANCE:
-        row = int(np.argmax(errors > _SUM_TOLERANCE))
+    if worst > SUM_TOLERANCE:
+        row = int(np.argmax(errors > SUM_TOLERANCE))
         place = name if array.ndim == 1 else f"row {row} of {name}"
         raise ModelError(f"{place} sums to {sums.flat[row]:.10g}, but must sum to 1")
     return array / sums if worst > 1e-12 else array

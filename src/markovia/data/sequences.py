@@ -109,7 +109,7 @@ class Observations:
             raise DataError(f"{name} has the data's index in another order; align it with .reindex")
 
     def aligned(self, name: str, per_row: Data, wide: bool = False) -> "Observations":
-        """Another argument with a value (or if `wide`, several) for each input row, put in the order of `values`."""
+        """Another argument with a value (or if `wide`, several) for each input row, in `values`' order."""
         other = observe(per_row)
         shape = other.values.shape
         if shape != (len(self.values), shape[1] if wide else 1):
@@ -117,7 +117,8 @@ class Observations:
                 f"{name} needs one value for each of {len(self.values)} rows, but has shape {shape}"
             )
         self.require_same_order(name, other)
-        other.columns, other.order = (name,) if shape[1] == 1 else other.columns, self.order
+        other.columns = other.columns if shape[1] > 1 or (wide and other.columns) else (name,)
+        other.order = self.order
         if self.order is not None:
             other.values = other.values[self.order]
         return other

@@ -14,7 +14,7 @@ from markovia.errors import DataError, ModelError
 from markovia.learn.entries import Entries, parameters_of
 from markovia.learn.information import checked_level
 from markovia.models.hmm import HMM
-from markovia.models.matching import match_states
+from markovia.models.matching import match_on, match_states
 from markovia.models.simulation import simulate_like
 
 if TYPE_CHECKING:
@@ -72,7 +72,9 @@ def bootstrap(fit: Fit, *, n: int = 200, seed: Seed = None) -> Bootstrap:
     models, n_switched, n_unconverged, reason = [], 0, 0, "a state collapsed"
     for rng in generator(seed).spawn(n):
         observations, states, rows = simulate_like(fit.model, fit.data, rng)
-        labels = np.where(known[rows] >= 0, states, -1) if len(known) else NONE_KNOWN
+        labels = (
+            np.where(known[rows] >= 0, fit.model.chain.known_of(states), -1) if len(known) else NONE_KNOWN
+        )
         try:
             again = fit.refit(observations, labels)
         except DataError as error:
@@ -93,8 +95,11 @@ def _values(entries: Entries, model: HMM) -> Array:
 
 def _aligned(fit: Fit, entries: Entries, model: HMM) -> HMM:
     """The model in the fit's order, unless zeros, frozen values or ties tell the states apart."""
-    match = match_states(fit.model, model)
-    if (match.states == np.arange(model.n_states)).all():
+    if model.emissions.conditional:  # whose states have no distributions of their own to compare
+        match = match_on(fit.model, fit.data, model, fit.data)
+    else:
+        match = match_states(fit.model, model)
+    if (match.states == np.arange(model.n_states)).all() or not model.chain.interchangeable:
         return model
     candidate = match.model
     keeps_frozen = np.array_equal(_values(entries, candidate)[entries.frozen], entries.values[entries.frozen])

@@ -15,7 +15,8 @@ from markovia.engine import inference
 from markovia.errors import MarkoviaError
 from markovia.learn.em import expect
 from markovia.learn.entries import Direction, Entries
-from markovia.models.dataset import Dataset, problem_of
+from markovia.models.dataset import Dataset
+from markovia.models.solver import Solver
 from markovia.priors import Prior, log_prior
 
 _STEP = 1e-4  # of a unit
@@ -60,7 +61,7 @@ class Surface:
         """How much lower the surface is there; inf where there is no model, or the data are impossible."""
         try:
             chain, emissions, named = self._entries.moved(direction, distance)
-            log_likelihood, _ = self._data.explain(problem_of(chain, emissions), inference.LIKELIHOOD)
+            log_likelihood, _ = self._data.explain(Solver(chain, emissions), inference.LIKELIHOOD)
         except MarkoviaError:
             return math.inf
         return self.height - log_likelihood - self._log_prior(named)

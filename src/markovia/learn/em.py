@@ -7,20 +7,22 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from markovia.chains.markov import MarkovChain
+from markovia.chains.base import Chain
 from markovia.emissions.base import Emissions
 from markovia.engine import inference
 from markovia.engine.launch import Statistics
-from markovia.engine.pieces import Batch
 from markovia.errors import MarkoviaError
 from markovia.learn.leaps import leap
-from markovia.models.dataset import Dataset, problem_of
-from markovia.priors import Rules, log_prior
+from markovia.models.dataset import Dataset
+from markovia.models.solver import Solver
+from markovia.priors import Rules
 
 Method = Literal["baum-welch", "viterbi"]
 
 _RUN_UP = 2  # plain steps before a leap
 _FIRST_REACH = 8.0  # in steps
+_HALVINGS = 20
+_ROUNDING = 1e-13
 
 
 class Recipe(NamedTuple):
@@ -32,27 +34,22 @@ class Recipe(NamedTuple):
     max_iter: int
     tol: float | None
 
-    def log_prior(self, chain: MarkovChain, emissions: Emissions) -> float:
-        priors = self.chain_rules.priors
-        return (log_prior(chain.parameters(), priors) if priors else 0.0) + emissions.log_prior(
-            self.rules.priors
-        )
+    def log_prior(self, chain: Chain, emissions: Emissions) -> float:
+        return chain.log_prior(self.chain_rules.priors) + emissions.log_prior(self.rules.priors)
 
 
-def expect(data: Dataset, chain: MarkovChain, emissions: Emissions) -> tuple[float, Statistics]:
+def expect(data: Dataset, chain: Chain, emissions: Emissions) -> tuple[float, Statistics]:
     """The E-step: the log-likelihood and the expected statistics."""
-    log_likelihood, outcome = data.explain(problem_of(chain, emissions), inference.EXPECT)
+    log_likelihood, outcome = data.explain(Solver(chain, emissions), inference.EXPECT)
     assert outcome.statistics is not None
     return log_likelihood, outcome.statistics
 
 
-def count_best_path(data: Dataset, chain: MarkovChain, emissions: Emissions) -> tuple[float, Statistics]:
+def count_best_path(data: Dataset, chain: Chain, emissions: Emissions) -> tuple[float, Statistics]:
     """Viterbi training's E-step: the best path's log-probability and its statistics."""
-    problem, batch = problem_of(chain, emissions), data.batch
-    log_prob, best = data.explain(problem, inference.VITERBI)
-    pinned = Batch(batch.values, batch.lengths, best.output, batch.weights)
-    pinned.plans = batch.plans
-    statistics = inference.run(problem, inference.EXPECT, pinned).statistics
+    solver = Solver(chain, emissions)
+    log_prob, best = data.explain(solver, inference.VITERBI)
+    statistics = data.pinned(best.output).run(solver, inference.EXPECT).statistics
     assert statistics is not None
     return log_prob, statistics
 
@@ -66,7 +63,7 @@ class Climb:
     def __init__(
         self,
         data: Dataset,
-        chain: MarkovChain,
+        chain: Chain,
         emissions: Emissions,
         recipe: Recipe,
         least_gain: float | None,
@@ -110,11 +107,11 @@ class Climb:
         """Lower is better. A collapsed state can make the likelihood as high as the floor lets it."""
         return self.n_collapsed(), -self.history[-1]
 
-    def _move(self, chain: MarkovChain, emissions: Emissions, score: float, statistics: Statistics) -> None:
+    def _move(self, chain: Chain, emissions: Emissions, score: float, statistics: Statistics) -> None:
         self.chain, self.emissions, self.score, self.statistics = chain, emissions, score, statistics
         self.history.append(score + self._recipe.log_prior(chain, emissions))
 
-    def _maximised(self) -> tuple[MarkovChain, Emissions]:
+    def _maximised(self) -> tuple[Chain, Emissions]:
         precise = self.emissions.recentred(self.statistics.emissions)
         if precise is not None:
             self.emissions, self.statistics = precise, self._expect(self._data, self.chain, precise)[1]
@@ -125,12 +122,15 @@ class Climb:
 
     def _step(self) -> None:
         chain, emissions = self._maximised()
-        if self.n_iter + 1 >= self._recipe.max_iter:  # no M-step will need these statistics
-            request = inference.BEST_SCORE if self._recipe.method == "viterbi" else inference.LIKELIHOOD
-            score, _ = self._data.explain(problem_of(chain, emissions), request)
-            self._move(chain, emissions, score, self.statistics)
-        elif self._leaps and self._run_up >= _RUN_UP and self._leap(chain, emissions):
+        is_last = self.n_iter + 1 >= self._recipe.max_iter
+        if not is_last and self._leaps and self._run_up >= _RUN_UP and self._leap(chain, emissions):
             return
+        if chain.overshoots or emissions.overshoots:
+            self._move_no_lower(chain, emissions)
+        elif is_last:  # no M-step will need these statistics
+            request = inference.BEST_SCORE if self._recipe.method == "viterbi" else inference.LIKELIHOOD
+            score, _ = self._data.explain(Solver(chain, emissions), request)
+            self._move(chain, emissions, score, self.statistics)
         else:
             self._move(chain, emissions, *self._expect(self._data, chain, emissions))
         self._run_up += 1
@@ -138,7 +138,20 @@ class Climb:
             self.least_gain is not None and abs(self.history[-1] - self.history[-2]) <= self.least_gain
         )
 
-    def _leap(self, chain: MarkovChain, emissions: Emissions) -> bool:
+    def _move_no_lower(self, chain: Chain, emissions: Emissions) -> None:
+        """Take as much of a Newton step as does not lose height, which may be none of it."""
+        recipe, old, now = self._recipe, (self.chain, self.emissions), self.history[-1]
+        for halvings in range(_HALVINGS):
+            with suppress(MarkoviaError):  # the data may be impossible there
+                near = chain, emissions
+                if halvings:
+                    near = leap(old, near, 0.5**halvings, recipe.chain_rules, recipe.rules)
+                score, statistics = self._expect(self._data, *near)
+                if score + recipe.log_prior(*near) >= now - _ROUNDING * abs(now):
+                    return self._move(*near, score, statistics)
+        return self._move(*old, self.score, self.statistics)
+
+    def _leap(self, chain: Chain, emissions: Emissions) -> bool:
         """Carry on past EM's step to where such steps would end, if it is better there (Aitken's method).
 
         Steps shrink by about the square root of the ratio of their gains, which no change of units affects.

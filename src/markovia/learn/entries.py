@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.chains.markov import MarkovChain
+from markovia.chains.base import Chain
 from markovia.data.parameters import Array
 from markovia.emissions.base import Emissions
 from markovia.emissions.covariances import correlations_of
@@ -46,7 +46,8 @@ class Entries:
         self.values = self.flat({name: p.values for name, p in self.parameters.items()})
         # The first of the entries that a tie or a symmetry keeps equal stands for them all.
         self.originals = self.flat({n: _originals(self.places[n], p) for n, p in self.parameters.items()})
-        self.frozen = np.isin(self.originals, self.originals[self.flat(frozen) > 0])
+        fixed = self.flat({name: p.fixed for name, p in self.parameters.items() if p.fixed is not None})
+        self.frozen = np.isin(self.originals, self.originals[self.flat(frozen) + fixed > 0])
         self.angles = self.flat({name: p.domain == "angle" for name, p in self.parameters.items()}) > 0
         self.lowest = self.flat({name: _lowest(p) for name, p in self.parameters.items()})
         self.highest = self.flat(
@@ -65,7 +66,7 @@ class Entries:
         places = next(at for at in self.places.values() if place <= at.flat[-1])
         return float(np.abs(self.values[places]).max()) or 1.0
 
-    def moved(self, direction: Direction, distance: float) -> tuple[MarkovChain, Emissions, dict[str, Array]]:
+    def moved(self, direction: Direction, distance: float) -> tuple[Chain, Emissions, dict[str, Array]]:
         """The model's parts after a move, and the parameters there."""
         values = self.values.copy()
         values[direction.places] += distance * direction.signs
@@ -80,7 +81,9 @@ class Entries:
     def _rows(self) -> Iterator[Places]:
         """Each set of entries that sums to 1."""
         for name, parameter in self.parameters.items():
-            if parameter.domain == "simplex":
+            if parameter.rows is not None:
+                yield from np.split(self.places[name], np.flatnonzero(np.diff(parameter.rows)) + 1)
+            elif parameter.domain == "simplex":
                 rows = self.places[name].reshape(-1, parameter.values.shape[-1])
                 ends = name == "transitions" and "end" in self._in_chain
                 yield from np.column_stack([rows, self.places["end"]]) if ends else rows
@@ -116,24 +119,34 @@ class Entries:
         import pandas as pd
 
         pairs = [
-            (name, (" -> " if name == "transitions" else ", ").join(parts))
+            (name, (" -> " if name == "transitions" or parameter.state_axes else ", ").join(parts))
             for name, parameter in self.parameters.items()
-            for parts in itertools.product(*self._axis_names(name, parameter))
+            for parts in self._entry_names(name, parameter)
         ]
         return pd.MultiIndex.from_tuples(pairs, names=["parameter", "entry"])
+
+    def _entry_names(self, name: str, parameter: Parameter) -> Iterable[Sequence[str]]:
+        if parameter.places is None:
+            return itertools.product(*self._axis_names(name, parameter))
+        names = [*map(str, self.model.state_names), "end"]
+        return ([names[state] for state in place if state >= 0] for place in parameter.places.tolist())
 
     def _axis_names(self, name: str, parameter: Parameter) -> Iterator[list[str]]:
         model, shape = self.model, parameter.values.shape
         for axis, size in enumerate(shape):
             of_columns = axis >= len(shape) - 1 - (parameter.domain == "covariance")
             names: Any = None
-            if axis == 0 or name == "transitions":
+            if axis and parameter.labels:
+                names = parameter.labels[axis - 1]
+            elif axis and axis < (parameter.state_axes or 0):
+                names = [*model.state_names, "end"][:size]
+            elif axis == 0 or name == "transitions":
                 names = model.state_names if size == model.n_states else [f"group {k}" for k in range(size)]
             elif size == 1:
                 continue
             elif of_columns and not name.endswith("weights"):
                 names = _symbols_of(model, size) if parameter.domain == "simplex" else None
-                names = names or model.columns
+                names = names or (None if name in self._in_chain else model.columns)
             yield list(map(str, names if names and len(names) == size else range(size)))
 
 

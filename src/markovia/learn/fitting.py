@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Seed, generator, whole_number
 from markovia.data.sequences import Data
 from markovia.emissions.base import Family
@@ -16,13 +15,14 @@ from markovia.errors import ModelError
 from markovia.learn.em import Climb, Method, Recipe
 from markovia.learn.knowledge import Frozen
 from markovia.learn.leaps import Model
-from markovia.learn.options import Options, Task, require_rows
+from markovia.learn.options import ChainChoice, Options, Task, require_rows
 from markovia.learn.progress import progress_bar
 from markovia.learn.restarts import OnStep, Restarts, search
 from markovia.learn.results import Fit
 from markovia.learn.starts import Starts
-from markovia.models.dataset import Dataset, problem_of
+from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
+from markovia.models.solver import Solver
 from markovia.priors import Prior
 
 DEFAULT_RESTARTS = 12
@@ -39,7 +39,7 @@ def fit(
     n_states: int | None = None,
     emissions: str | Family | None = None,
     init: HMM | None = None,
-    chain: MarkovChain | None = None,
+    chain: ChainChoice = None,
     stationary: bool = False,
     known_states: Any = None,
     weights: Any = None,
@@ -56,13 +56,15 @@ def fit(
     seed: Seed = None,
     lengths: Any = None,
     by: Any = None,
+    inputs: Any = None,
     progress: bool | None = None,
 ) -> Fit:
     """Fit a hidden Markov model by Baum-Welch, by Viterbi training, or by counting if every state is known.
 
     With `n_states`, several starting points race and the best is kept; the states come back sorted by their
     mean. With `chain`, every run begins from that chain. With `init`, there is one run from that model. In
-    both cases zeros stay zeros, and the states keep their order and names.
+    both cases zeros stay zeros, and the states keep their order and names. `chain` may instead be a kind
+    of chain to learn, by its name or with options, such as `SemiMarkov.family(durations="poisson")`.
 
     `emissions` is a family's name or, with options, such as `Gaussian.family(form="full")`. By default
     numbers are Gaussian and text is categorical. `stationary` ties the start to the stationary distribution.
@@ -93,6 +95,7 @@ def fit(
         tol=tol,
         lengths=lengths,
         by=by,
+        inputs=inputs,
     ).task(x)
     with progress_bar(progress) as on_step:
         return solve(task, restarts, race, seed, on_step)
@@ -104,11 +107,11 @@ def solve(task: Task, restarts: int | None, race: bool, seed: Seed, on_step: OnS
     if task.emissions_given:
         best = Climb(data, chain, emissions, recipe, least_gain)
     else:
-        require_rows(int(data.present().sum()), chain.n_states)
+        require_rows(int(data.present().sum()), max(getattr(chain, "sizes", [chain.n_states])))
         # Many states on little data have many optima, and starts are cheap there.
-        rugged = chain.n_states >= 4 and data.batch.values.size <= _LITTLE_DATA
+        rugged = chain.n_states >= 4 and data.observed.size <= _LITTLE_DATA
         count = DEFAULT_RESTARTS * (1 + rugged) if restarts is None else whole_number("restarts", restarts, 1)
-        starts, rng = Starts(data.batch, chain, task.chain_given, emissions, recipe), generator(seed)
+        starts, rng = Starts(data, chain, task.chain_given, emissions, recipe), generator(seed)
         if (counted := starts.counted()) is None:
             climbs = (
                 Climb(data, *start, recipe, least_gain, leaps=True) for start in starts.draw(count, rng)
@@ -131,8 +134,8 @@ def fit_from(model: HMM, data: Dataset, recipe: Recipe, origin: Model) -> Fit:
 
 
 def _result(task: Task, best: Climb, restarts: Restarts, origin: Model) -> Fit:
-    data, recipe, chain, emissions = task.data, task.recipe, best.chain, best.emissions
-    visits = best.statistics.starts + best.statistics.moves.sum(axis=0)
+    data, recipe, chain, emissions = task.data, task.recipe, best.chain.settled(), best.emissions
+    visits = best.chain.visits(best.statistics)
     if task.interchangeable:
         order = np.lexsort(emissions.locations().T[::-1])
         in_order = chain.reordered(order), emissions.reordered(order)
@@ -141,7 +144,7 @@ def _result(task: Task, best: Climb, restarts: Restarts, origin: Model) -> Fit:
             (chain, emissions), visits = in_order, visits[order]
     log_likelihood = best.score
     if recipe.method == "viterbi":
-        log_likelihood = data.explain(problem_of(chain, emissions), inference.LIKELIHOOD)[0]
+        log_likelihood = data.explain(Solver(chain, emissions), inference.LIKELIHOOD)[0]
     lightest = 1.0 if data.batch.weights is None else data.batch.weights.min()
     borrowed = (
         task.emissions_given and best.n_iter < _FEW_STEPS and data.batch.values.nbytes >= _WORTH_BORROWING

@@ -1,20 +1,18 @@
 """Reading what users know of the parameters (`frozen=`, `priors=`, `smoothing=`, `tie=`) into rules."""
 
-import math
-import numbers
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from markovia.chains.markov import MarkovChain
+from markovia.chains.base import Chain
 from markovia.errors import ModelError
-from markovia.priors import Beta, Dirichlet, Mask, Parameter, Prior, log_prior
+from markovia.priors import Mask, Parameter, Prior, log_prior, smoothing_priors
 
 Frozen = str | Iterable[str] | Mapping[str, Any] | None
 
 
-def frozen_masks(frozen: Frozen, parameters: Mapping[str, Parameter], chain: MarkovChain) -> dict[str, Mask]:
+def frozen_masks(frozen: Frozen, parameters: Mapping[str, Parameter], chain: Chain) -> dict[str, Mask]:
     """A mask for each parameter named. "chain" and "emissions" stand for all of theirs."""
     if frozen is None:
         return {}
@@ -28,13 +26,14 @@ def frozen_masks(frozen: Frozen, parameters: Mapping[str, Parameter], chain: Mar
         if given not in parameters and given not in groups:
             raise ModelError(f"frozen has {given!r}, but the parameters are {', '.join(parameters)}")
         for name in [given] if given in parameters else groups[given]:
-            mask = _mask(name, where, parameters[name].values.shape, chain)
+            mask = _mask(name, where, parameters[name], chain)
             masks[name] = masks.get(name, False) | parameters[name].held(mask)
     return masks
 
 
-def _mask(name: str, where: Any, shape: tuple[int, ...], chain: MarkovChain) -> Mask:
+def _mask(name: str, where: Any, parameter: Parameter, chain: Chain) -> Mask:
     """From True, a mask over the leading axes, or a list of states and of entries."""
+    shape, listed = parameter.values.shape, parameter.places
     mask = np.zeros(shape, bool)
     places = [where] if isinstance(where, str | tuple) or not isinstance(where, Iterable) else list(where)
     if all(isinstance(flag, bool | np.bool_) for flag in np.array(places, object).flat) and len(places):
@@ -43,7 +42,7 @@ def _mask(name: str, where: Any, shape: tuple[int, ...], chain: MarkovChain) -> 
             raise ModelError(f"the mask for {name} has shape {flags.shape}, but the parameter has {shape}")
         mask[flags] = True
         return mask
-    n_state_axes = 2 if name == "transitions" else int(shape[0] == chain.n_states)
+    n_state_axes = parameter.state_axes or (2 if name == "transitions" else int(shape[0] == chain.n_states))
     for place in places:
         entry = place if isinstance(place, tuple) else (place,)
         if any(not isinstance(at, Hashable) or isinstance(at, float) for at in entry):
@@ -51,6 +50,15 @@ def _mask(name: str, where: Any, shape: tuple[int, ...], chain: MarkovChain) -> 
                 f"frozen[{name!r}] says where, not what: give True, a boolean mask, or a list of states or "
                 "of index tuples. The values come from init="
             )
+        if listed is not None:  # a sparse table
+            states = list(map(chain.index, entry))
+            if (
+                len(states) > listed.shape[1]
+                or not (found := (listed[:, : len(states)] == states).all(1)).any()
+            ):
+                raise ModelError(f"frozen[{name!r}] has {place!r}, but the chain has no such move")
+            mask |= found
+            continue
         index = tuple(chain.index(at) if axis < n_state_axes else at for axis, at in enumerate(entry))
         inside = all(
             isinstance(at, int | np.integer) and 0 <= at < n for at, n in zip(index, shape, strict=False)
@@ -65,23 +73,14 @@ def all_priors(
     priors: Mapping[str, Prior] | None, smoothing: float, parameters: Mapping[str, Parameter]
 ) -> dict[str, Prior]:
     """The priors given, and for other probabilities one that adds `smoothing` to each count."""
-    if not (isinstance(smoothing, numbers.Real) and 0 <= smoothing < math.inf):
-        raise ModelError(f"smoothing must be 0 or more, not {smoothing!r}")
     if priors is not None and not isinstance(priors, Mapping):
         raise ModelError('priors maps names to priors, such as {"transitions": mk.priors.Sticky(10)}')
-    found: dict[str, Prior] = {}
-    if smoothing:
-        flat: dict[Any, Prior] = {
-            Dirichlet: Dirichlet(1 + smoothing),
-            Beta: Beta(1 + smoothing, 1 + smoothing),
-        }
-        found = {name: flat[p.prior] for name, p in parameters.items() if p.prior in flat}
-    found |= priors or {}
+    found = smoothing_priors(smoothing, parameters) | dict(priors or {})
     log_prior(parameters, found)  # refuses those that do not fit
     return found
 
 
-def tied_groups(tie: Any, chain: MarkovChain) -> list[int]:
+def tied_groups(tie: Any, chain: Chain) -> list[int]:
     """For each state, which of the distinct emissions it has."""
     leaders, seen = list(range(chain.n_states)), set()
     for group in tie if isinstance(tie, Iterable) else [tie]:

@@ -1,51 +1,57 @@
 """What comes with the observations: each row's state where it is known, and each sequence's weight."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from itertools import count, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovia.chains.base import Chain
 from markovia.chains.markov import MarkovChain
 from markovia.data.encoding import as_numbers, symbols_in
+from markovia.data.inputs import drop_columns, frames_in, observe_with_inputs, take_columns
 from markovia.data.parameters import Array
 from markovia.data.sequences import Columns, Data, Observations, Sequences, observe
 from markovia.errors import DataError, ImpossibleSequenceError
+
+if TYPE_CHECKING:
+    from markovia.learn.options import Options
 
 _MANY = 1000  # states
 
 
 def read(
-    x: Data, lengths: Any, by: Any, columns: Columns, known_states: Any, weights: Any
+    x: Data, options: "Options", columns: Columns, input_names: Sequence[Hashable], wide: bool
 ) -> tuple[Observations, Observations | None, Array | None]:
     """The observations, their labels and their weights. In frames, the last two may be named columns."""
+    known_states, weights = options.known_states, options.weights
     named = [given for given in (known_states, weights) if isinstance(given, str)]
-    frames = list(x) if named and isinstance(x, list | tuple | Sequences) else [x]
-    if named and frames and all(hasattr(frame, "columns") for frame in frames):
-        if absent := [name for name in named for frame in frames if name not in frame.columns]:
-            raise DataError(f"the frame has no column {absent[0]!r}")
+    if named and frames_in(x):
         known_states, weights = (
-            Sequences([frame[given] for frame in frames]) if isinstance(given, str) else given
-            for given in (known_states, weights)
+            take_columns(x, given) if isinstance(given, str) else given for given in (known_states, weights)
         )
-        rest = [frame.drop(columns=named) for frame in frames]
-        x = rest[0] if frames[0] is x else Sequences(rest)
-    observations = observe(x, lengths, by, columns)
+        x = drop_columns(x, named)
+    observations = observe_with_inputs(x, options.inputs, options.lengths, options.by, columns, input_names)
     return (
         observations,
-        None if known_states is None else _labels(known_states, observations),
+        None if known_states is None else _labels(known_states, observations, wide),
         None if weights is None else _weights(weights, observations),
     )
 
 
-def _labels(given: Data, observations: Observations) -> Observations:
+def _labels(given: Data, observations: Observations, wide: bool) -> Observations:
     if isinstance(given, list | tuple) and given and all(isinstance(item, list | tuple) for item in given):
         given = Sequences(given)  # labels have one column, so these can only be sequences
     n_sequences = len(observations.sequence_lengths())
-    if isinstance(given, np.ndarray) and n_sequences > 1 and given.shape[:1] == (n_sequences,):
+    if (
+        isinstance(given, np.ndarray)
+        and n_sequences > 1
+        and given.shape[:1] == (n_sequences,)
+        and given.size == len(observations.values)
+    ):
         given = given.ravel()
-    labels = observations.aligned("known_states", given)
+    labels = observations.aligned("known_states", given, wide)
     ours, theirs = observations.lengths, labels.lengths
     if ours is not None and theirs is not None and len(ours) == len(theirs) and (ours != theirs).any():
         at = int(np.argmax(ours != theirs))
@@ -110,10 +116,12 @@ def state_names(labels: Observations, n_states: int | None) -> tuple[Hashable, .
 
 
 def refuse_contradictions(
-    chain: MarkovChain, known: NDArray[np.int64], labels: Observations, lengths: NDArray[np.int64]
+    chain: Chain, known: NDArray[np.int64], labels: Observations, lengths: NDArray[np.int64]
 ) -> None:
     """Name a label that the chain's zeros forbid outright. The engine finds those that gaps hide."""
-    if chain.start.all() and chain.transitions.all() and chain.end is None:
+    if type(chain) is not MarkovChain or (
+        chain.start.all() and chain.transitions.all() and chain.end is None
+    ):
         return
     names, lasts = chain.state_names, np.cumsum(lengths) - 1
     firsts = lasts - lengths + 1

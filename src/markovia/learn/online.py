@@ -23,7 +23,7 @@ from markovia.models.hmm import HMM
 from markovia.models.streams.filtering import StreamFilter
 from markovia.models.streams.labels import labelled
 from markovia.models.streams.saving import memory_fields, saved_array, saved_count, saved_memory
-from markovia.models.tables import pairwise_posteriors
+from markovia.models.tables import dense_chain, pairwise_posteriors
 from markovia.priors import Mask, Rules
 
 _MOST_VALUES = 1 << 27  # a gigabyte
@@ -68,6 +68,7 @@ class OnlineEM(StreamFilter):
             )
         if not (isinstance(decay, numbers.Real) and 0.5 < float(decay) <= 1):
             raise ModelError(f"decay must be above 0.5 and at most 1, not {decay!r}")
+        dense_chain(init._solver, "online EM")
         super().__init__(init)
         n, width = init.n_states, init.emissions.n_features
         self.batch_size, self.decay = whole_number("batch_size", batch_size, 2), float(decay)

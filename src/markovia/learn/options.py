@@ -2,13 +2,16 @@
 
 import math
 import numbers
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from markovia.chains.base import Chain, ChainFamily
 from markovia.chains.markov import MarkovChain
+from markovia.chains.registry import CHAINS
+from markovia.data.inputs import UNREAD
 from markovia.data.parameters import whole_number
 from markovia.data.sequences import Columns, Data, Observations
 from markovia.emissions.base import Emissions, Family, as_family, default_family
@@ -16,10 +19,11 @@ from markovia.engine.pieces import NONE_KNOWN
 from markovia.errors import DataError, ModelError
 from markovia.learn import knowledge, labels
 from markovia.learn.em import Method, Recipe
-from markovia.learn.starts import uniform_chain
 from markovia.models.dataset import Dataset, match_score_columns
 from markovia.models.hmm import HMM
 from markovia.priors import Prior, Rules
+
+ChainChoice = Chain | ChainFamily | str | Callable[[int], Chain] | None
 
 
 class TooManyStatesError(DataError):
@@ -35,7 +39,7 @@ class Task(NamedTuple):
     """A fit, ready to run."""
 
     data: Dataset
-    chain: MarkovChain
+    chain: Chain
     emissions: Emissions  # those of `init`, or the family's blank
     recipe: Recipe
     columns: Columns
@@ -51,7 +55,7 @@ class Options:
     n_states: int | None = None
     emissions: str | Family | None = None
     init: HMM | None = None
-    chain: MarkovChain | None = None
+    chain: ChainChoice = None
     stationary: bool = False
     known_states: Any = None
     weights: Any = None
@@ -65,35 +69,42 @@ class Options:
     tol: float | None = 1e-9
     lengths: Any = None
     by: Any = None
+    inputs: Any = None
 
     def task(self, x: Data) -> Task:
         self._check()
-        init = self.init
-        columns = None if init is None else init.columns
-        observations, named, weights = labels.read(
-            x, self.lengths, self.by, columns, self.known_states, self.weights
+        init, choice = self.init, self._chain_choice()
+        columns, names = (
+            (None, getattr(choice, "input_names", ())) if init is None else (init.columns, init.input_names)
         )
-        chain = self._chain(named, len(observations.values))
+        wide = getattr(choice, "wide_labels", False)
+        observations, named, weights = labels.read(x, self, columns, names, wide)
+        chain = self._chain(choice, observations, named)
         first = self._blank(observations, chain) if init is None else init.emissions
         match_score_columns(observations, chain, first)
+        if self.inputs is not None and not (chain.reads_inputs or first.reads_inputs):
+            raise ModelError(f"{UNREAD}; ask for such a model with chain= or emissions=")
         known = NONE_KNOWN
         if named is not None:
             known = chain.known_in(named)
             labels.refuse_contradictions(chain, known, named, observations.sequence_lengths())
-        data = Dataset(observations, first, known, weights)
+        data = Dataset(observations, first, known, weights, chain)
         if init is None:
             data.check()
         if weights is not None and not weights.all():  # a model need not explain what has no weight
             data = data.sequences(weights > 0)
-        if np.isnan(data.batch.values[0]).all() and not data.present().any():
-            raise DataError("every value is missing")
-        if init is None and (empty := np.isnan(data.batch.values).all(axis=0)).any():
+        if (first.n_lags or np.isnan(data.observed[0]).all()) and not data.present().any():
+            cause = f"no row has a value and the {first.n_lags} before it that the emissions look back on"
+            raise DataError("every value is missing" if np.isnan(data.observed).all() else cause)
+        if init is None and (empty := np.isnan(data.observed).all(axis=0)).any():
             column = int(empty.argmax())
             raise DataError(
                 "every value is missing", column=(observations.columns or range(len(empty)))[column]
             )
-        given = not (init is None and self.chain is None and self.forbid is None)
-        alike = not given and named is None and self.tie is None
+        given = isinstance(choice, Chain) or (self.forbid is not None and isinstance(chain, MarkovChain))
+        alike = (
+            not given and self.forbid is None and chain.interchangeable and named is None and self.tie is None
+        )
         recipe = self._recipe(data, chain, first)
         return Task(
             data, chain, first, recipe, columns or observations.columns, given, init is not None, alike
@@ -116,26 +127,48 @@ class Options:
         if self.tie is not None:
             raise ModelError("init= sets the emissions, so leave out tie= and give it mk.Tied emissions")
 
-    def _chain(self, named: Observations | None, n_rows: int) -> MarkovChain:
-        chain, n_states = self.chain if self.init is None else self.init.chain, self.n_states
-        if chain is None:
-            require_rows(n_rows, n_states or 0)  # before a matrix of that size is made
-            if named is not None:
-                names = labels.state_names(named, n_states)
-                chain = uniform_chain(len(names)).replace(state_names=names)
-            elif n_states is not None:
-                chain = uniform_chain(int(n_states))
+    def _chain_choice(self) -> Chain | ChainFamily:
+        given = self.chain if self.init is None else self.init.chain
+        if given is None:
+            return MarkovChain.family()
+        if isinstance(given, str) and hasattr(CHAINS.get(given), "family"):
+            return CHAINS[given].family()
+        if isinstance(given, type) and hasattr(given, "family"):
+            return given.family()
+        if callable(given):
+            if self.n_states is None:
+                raise ModelError("chain= is a function of the number of states, so give n_states=")
+            given = given(self.n_states)
+        elif isinstance(given, Chain) and self.n_states not in (None, given.n_states):
+            raise ModelError(f"n_states is {self.n_states}, but the chain to start from has {given.n_states}")
+        if not isinstance(given, Chain | ChainFamily):
+            shown = repr(given) if isinstance(given, str) else f"a {type(given).__name__}"
+            kinds = ", ".join(kind for kind, chain in CHAINS.items() if hasattr(chain, "family"))
+            raise ModelError(
+                f"chain is {shown}, but must be a MarkovChain or another chain, a .family(...), "
+                f"or one of {kinds}"
+            )
+        return given
+
+    def _chain(
+        self, choice: Chain | ChainFamily, observations: Observations, named: Observations | None
+    ) -> Chain:
+        if isinstance(choice, Chain):
+            chain = choice
+        else:
+            require_rows(len(observations.values), self.n_states or 0)  # before a matrix of that size is made
+            if named is not None and named.values.shape[1] == 1:
+                names = labels.state_names(named, self.n_states)
+                chain = choice.blank(observations, len(names)).replace(state_names=names)
+            elif self.n_states is not None:
+                chain = choice.blank(observations, int(self.n_states))
             else:
                 raise ModelError("give n_states=, labels as known_states=, or a model to start from as init=")
-        elif not isinstance(chain, MarkovChain):
-            raise ModelError(f"chain must be a MarkovChain, not {type(chain).__name__}")
-        elif n_states not in (None, chain.n_states):
-            raise ModelError(f"n_states is {n_states}, but the chain to start from has {chain.n_states}")
         if self.forbid is not None:
             chain = chain.forbid(self.forbid)
-        return chain.replace(start="stationary") if self.stationary else chain
+        return chain.with_stationary_start() if self.stationary else chain
 
-    def _blank(self, observations: Observations, chain: MarkovChain) -> Emissions:
+    def _blank(self, observations: Observations, chain: Chain) -> Emissions:
         family = (
             default_family(observations) if self.emissions is None else as_family("emissions", self.emissions)
         )
@@ -145,16 +178,16 @@ class Options:
             family = Tied.family(family, groups=knowledge.tied_groups(self.tie, chain))
         return family.blank(observations, chain.n_states)
 
-    def _recipe(self, data: Dataset, chain: MarkovChain, emissions: Emissions) -> Recipe:
+    def _recipe(self, data: Dataset, chain: Chain, emissions: Emissions) -> Recipe:
         with np.errstate(invalid="ignore", over="ignore"):  # the engine refuses values outside the support
-            floors = emissions.floors(data.batch.values)
+            floors = emissions.floors(data.emission_rows)
         of_chain, of_emissions = Rules(None, {}, {}), Rules(floors, {}, {})
         if self.frozen is not None or self.priors is not None or self.smoothing != 0:
             ours, theirs = chain.parameters(), emissions.parameters()
             frozen = knowledge.frozen_masks(self.frozen, ours | theirs, chain)
             priors = knowledge.all_priors(self.priors, self.smoothing, ours | theirs)
             for name in frozen:
-                if self.init is None and (name in theirs or self.chain is None):
+                if self.init is None and (name in theirs or not isinstance(self._chain_choice(), Chain)):
                     source = "init=" if name in theirs else "init= or chain="
                     raise ModelError(f"frozen has {name!r}, so give its values in {source}")
             of_chain = Rules(None, _among(frozen, ours), _among(priors, ours))

@@ -110,7 +110,7 @@ def _arriving(run: Climb, end: Climb) -> bool:
     if not 0 <= end.history[-1] - run.history[-1] <= _NEAR * run.unit:
         return False
     ours, theirs = (np.sort(climb.statistics.moves, axis=None) for climb in (run, end))
-    return bool((np.abs(ours - theirs) <= 0.05 * theirs + 0.5 * run.unit).all())
+    return len(ours) == len(theirs) and bool((np.abs(ours - theirs) <= 0.05 * theirs + 0.5 * run.unit).all())
 
 
 def _level(run: Climb, best: Climb) -> bool:

@@ -82,7 +82,7 @@ class Fit:
 
     def _unchanged_data(self) -> Dataset:
         """Copying much data would slow a fit of a few steps, so such a fit looks for changes instead."""
-        now = self._data.total(self._data.run(self.model._problem, inference.LIKELIHOOD).log_totals)
+        now = self._data.total(self._data.run(self.model._solver, inference.LIKELIHOOD).log_totals)
         if not math.isclose(
             now, self.log_likelihood, rel_tol=1e-11, abs_tol=1e-12 * len(self._data.batch.values)
         ):
@@ -100,7 +100,7 @@ class Fit:
     @cached_property
     def icl(self) -> float:
         """BIC with the best path's probability for the likelihood, so it favours states that are distinct."""
-        best, _ = self.data.explain(self.model._problem, inference.BEST_SCORE)
+        best, _ = self.data.explain(self.model._solver, inference.BEST_SCORE)
         return self.bic + 2 * (self.log_likelihood - best)
 
     @property
@@ -124,7 +124,7 @@ class Fit:
                 "variance floor, and was passed over. If a value really repeats, as zeros may, use a family "
                 "that allows for it."
             )
-        n_values = np.count_nonzero(~np.isnan(self._data.batch.values))
+        n_values = np.count_nonzero(~np.isnan(self._data.observed))
         if self.n_parameters > n_values and not self.priors:
             notes.append(
                 f"The model has {self.n_parameters} free parameters, but the data have only {n_values} "
@@ -139,7 +139,8 @@ class Fit:
         weights = self._data.batch.weights
         if weights is not None and len(weights) != len(observations.sequence_lengths()):
             raise DataError(f"the fit has weights for {len(weights)} sequences, so a refit needs as many")
-        data = Dataset(observations, self.model.emissions, NONE_KNOWN if known is None else known, weights)
+        known = NONE_KNOWN if known is None else known
+        data = Dataset(observations, self.model.emissions, known, weights, self.model.chain)
         return fit_from(self.model, data, self._recipe, self._origin)
 
     def standard_errors(self) -> Any:
@@ -171,6 +172,13 @@ class Fit:
         from markovia.learn.summary import summary
 
         return summary(self, level=level)
+
+    def _repr_html_(self) -> str:
+        from markovia.models.display import figures_html, notes_html
+
+        scores = {"log-likelihood": self.log_likelihood, "AIC": self.aic, "BIC": self.bic}
+        run = {"free parameters": self.n_parameters, "steps": self.n_iter, "converged": self.converged}
+        return figures_html("The fit", scores | run) + notes_html(self.notes) + self.model._repr_html_()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

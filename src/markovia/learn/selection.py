@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
-from markovia.chains.markov import MarkovChain
+from markovia.chains.base import Chain
 from markovia.data.parameters import Seed, whole_number
 from markovia.data.sequences import Data
 from markovia.engine import inference
 from markovia.errors import DataError, MarkoviaError, ModelError
 from markovia.learn.fitting import solve
-from markovia.learn.options import Options, Task, TooManyStatesError
+from markovia.learn.options import ChainChoice, Options, Task, TooManyStatesError
 from markovia.learn.progress import progress_bar
 from markovia.learn.results import Fit
 from markovia.models.dataset import Dataset
@@ -37,9 +37,17 @@ class Selection:
     criterion: Criterion
     notes: tuple[str, ...]  # reasons to distrust the choice
 
+    @property
+    def _remarks(self) -> list[str]:
+        return [f"Best by {self.criterion.upper()}: {self.best.model.n_states} state(s).", *self.notes]
+
     def __repr__(self) -> str:
-        verdict = f"Best by {self.criterion.upper()}: {self.best.model.n_states} state(s)."
-        return "\n".join([self.table.to_string(float_format="{:.3f}".format), verdict, *self.notes])
+        return "\n".join([self.table.to_string(float_format="{:.3f}".format), *self._remarks])
+
+    def _repr_html_(self) -> str:
+        from markovia.models.display import notes_html
+
+        return self.table.to_html(float_format="{:.3f}".format) + notes_html(self._remarks)
 
 
 def select(
@@ -48,7 +56,7 @@ def select(
     n_states: Iterable[int] = range(1, 7),
     criterion: Criterion = "bic",
     folds: int = 5,
-    chain: Callable[[int], MarkovChain] | None = None,
+    chain: ChainChoice = None,
     restarts: int | None = None,
     race: bool = True,
     seed: Seed = None,
@@ -58,15 +66,16 @@ def select(
     """Fit each of `n_states`, and rank the fits by `criterion`. Those with a collapsed state rank last.
 
     "cv" is the log-likelihood of held-out data: whole sequences in `folds` groups or, for one sequence, its
-    second half in `folds` blocks, each predicted from all that precedes it. `chain` makes a chain from a
-    number of states, as `MarkovChain.left_to_right` does. The other options are those of `fit`.
+    second half in `folds` blocks, each predicted from all that precedes it. `chain` is a kind of chain, as
+    for `fit`, or makes one from a number, as `MarkovChain.left_to_right` does. The
+    other options are those of `fit`.
     """
     if criterion not in get_args(Criterion):
         raise ModelError(f"criterion is {criterion!r}, but must be one of {', '.join(get_args(Criterion))}")
-    if "init" in options or not (chain is None or callable(chain)):
+    if "init" in options or isinstance(chain, Chain):
         raise ModelError(
             "a model or a chain has one number of states; select takes chain= as a function of that number, "
-            "such as mk.MarkovChain.left_to_right"
+            "such as mk.MarkovChain.left_to_right, or as a .family(...)"
         )
     folds = whole_number("folds", folds, 2)
     for name in ("tie", "forbid"):  # every size reads these, which would use up an iterator
@@ -81,7 +90,7 @@ def select(
 
         for n in _candidates(n_states):
             try:
-                task = Options(n_states=n, chain=None if chain is None else chain(n), **options).task(x)
+                task = Options(n_states=n, chain=chain, **options).task(x)
                 if criterion == "cv":
                     held_out[n] = _cross_validate(task, folds, fitted)
                 fits[n] = fitted(task)
@@ -112,7 +121,7 @@ def _cross_validate(task: Task, folds: int, fitted: Callable[[Task], Fit]) -> fl
     lengths, weights = data.observations.sequence_lengths(), data.batch.weights
 
     def score(fit: Fit, part: Dataset) -> float:
-        return part.total(part.run(fit.model._problem, inference.LIKELIHOOD).log_totals)
+        return part.total(part.run(fit.model._solver, inference.LIKELIHOOD).log_totals)
 
     if len(lengths) > 1:
         for fold in range(min(folds, len(lengths))):

@@ -7,30 +7,44 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.chains.markov import MarkovChain
-from markovia.data.parameters import Array, normalised
+from markovia.chains.base import Chain
+from markovia.chains.markov import MarkovChain, uniform_chain
+from markovia.data.parameters import Array
 from markovia.emissions.base import Emissions, Labels
 from markovia.engine import inference
+from markovia.engine.graph import Graph
 from markovia.engine.launch import Statistics
 from markovia.engine.pieces import Batch
+from markovia.engine.problem import Problem
+from markovia.engine.topology import Topology
 from markovia.learn import clustering
-from markovia.learn.em import Recipe
+from markovia.learn.em import Climb, Recipe, expect
 from markovia.learn.leaps import Model
-from markovia.models.dataset import problem_of
+from markovia.models.dataset import Dataset
+from markovia.models.solver import Solver
 from markovia.priors import Rules
 
 _MOST_ROWS = 50_000
 _WINDOW = 500
+_MANY_STATES = 300  # beyond which nothing N x N is built
+_PLAIN_STEPS = 8
 
 
-@lru_cache(maxsize=8)
-def uniform_chain(n_states: int) -> MarkovChain:
-    return MarkovChain(np.full((n_states, n_states), 1 / n_states))
+@lru_cache(maxsize=2)
+def _hub(n: int) -> Graph:
+    """A uniform chain without its matrix: every move goes through one silent node."""
+    states, hub = np.arange(n), np.full(n, n)
+    topology = Topology(n, np.append(states, hub), np.append(hub, states), silent=(1,))
+    return Graph(topology, np.full(n, 1 / n), np.repeat([1, 1 / n], n))
 
 
 def _statistics(emissions: Emissions, batch: Batch) -> Statistics:
-    problem = problem_of(uniform_chain(emissions.n_states), emissions)
-    statistics = inference.run(problem, inference.EXPECT, batch).statistics
+    """Under a uniform chain. With many states, only the emissions' part is of use."""
+    if emissions.n_states > _MANY_STATES and not emissions.memory:
+        outcome = inference.run(Problem(_hub(emissions.n_states), emissions.scorer), inference.EXPECT, batch)
+    else:
+        outcome = Solver(uniform_chain(emissions.n_states), emissions).run(inference.EXPECT, batch)
+    statistics = outcome.statistics
     assert statistics is not None
     return statistics
 
@@ -58,10 +72,9 @@ def _has_components(blank: Emissions) -> bool:
 class Starts:
     """`blank` is the family's model of the data with all states alike. A chain that is `given` is kept."""
 
-    def __init__(
-        self, batch: Batch, chain: MarkovChain, given: bool, blank: Emissions, recipe: Recipe
-    ) -> None:
-        self._batch, self._chain, self._given, self._blank, self._recipe = batch, chain, given, blank, recipe
+    def __init__(self, data: Dataset, chain: Chain, given: bool, blank: Emissions, recipe: Recipe) -> None:
+        self._data, self._chain, self._given, self._blank, self._recipe = data, chain, given, blank, recipe
+        self._batch, self._rows = data.batch, data.emission_rows
         self._pooled: dict[Emissions, Array] = {}
 
     def counted(self) -> Model | None:
@@ -70,14 +83,20 @@ class Starts:
         certain = self._blank.n_states == 1 or (len(known) and known.min() >= 0)
         if not certain or _has_components(self._blank):
             return None
-        counts = _statistics(self._blank, self._batch)
+        # A uniform chain gives the same counts for a plain one, whatever its zeros.
+        is_plain = type(self._chain) is MarkovChain and self._chain.n_states <= _MANY_STATES
+        counts = (
+            _statistics(self._blank, self._batch)
+            if is_plain
+            else expect(self._data, self._chain, self._blank)[1]
+        )
         return (
             self._chain.maximise(counts, self._recipe.chain_rules),
             self._blank.maximise(counts.emissions, self._recipe.rules),
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> Iterator[Model]:
-        values, known = self._batch.values, self._batch.known
+        values, known = self._rows, self._batch.known
         for attempt in range(count):
             rows = _sample_rows(len(values), rng)
             if len(known) and attempt % 4 == 0 and known.max() >= 0:
@@ -86,7 +105,21 @@ class Starts:
             labels = self._guess(rows, points, attempt, rng)
             estimate = partial(self._estimate, values[rows], 10 ** rng.uniform(-3, -0.5))
             emissions = self._blank.guessed(labels, estimate, partial(clustering.subdivide, points, rng=rng))
-            yield self._chain if self._given else self._chain_from(labels), emissions
+            if self._given:
+                yield self._chain, emissions
+            elif self._chain.starts_plain:
+                yield self._after_plain_steps(labels, emissions)
+            else:
+                yield self._chain.guessed(labels, np.array([len(labels)])), emissions
+
+    def _after_plain_steps(self, labels: Labels, emissions: Emissions) -> Model:
+        """A guess flickers between states, and a chain with durations would go on believing it."""
+        plain = uniform_chain(self._chain.n_states).guessed(labels, np.array([len(labels)]))
+        recipe = self._recipe._replace(chain_rules=Rules(), max_iter=_PLAIN_STEPS)
+        climb = Climb(self._data, plain, emissions, recipe, None)
+        climb.advance(_PLAIN_STEPS, lambda _: None)
+        path = self._data.explain(Solver(climb.chain, climb.emissions), inference.VITERBI)[1].output
+        return self._chain.guessed(path, self._data.observations.sequence_lengths()), climb.emissions
 
     def _favouring_labels(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
         """The labelled rows alone, if they show every state."""
@@ -103,27 +136,28 @@ class Starts:
         if attempt % 2 == 0 and not chain.forgets():
             lengths = np.array([len(batch.values)]) if batch.lengths is None else batch.lengths
             labels = clustering.guess_stages(lengths, chain.n_states, attempt, rng)[rows]
+        elif (
+            chain.n_states > _MANY_STATES
+        ):  # such a chain is sparse, and most likely its neighbours are alike
+            direction = rng.normal(size=points.shape[1])
+            labels = clustering.slices(points @ direction, chain.n_states, rng)
         elif (groups := getattr(self._blank, "groups", None)) is not None:  # tied emissions
             labels = clustering.guess_states(points, groups.max() + 1, attempt, rng)
             labels = clustering.among_tied(labels, groups, attempt, rng)
         else:
             labels = clustering.guess_states(points, chain.n_states, attempt, rng)
-            if not chain.transitions.all():
-                labels = clustering.fitted_to(labels, self._moves(labels), chain.transitions > 0, rng)
-        return labels if known is None else clustering.agreeing_with(labels, known, chain.n_states)
+            if (allowed := chain.allowed()) is not None:
+                moves = uniform_chain(chain.n_states).count(labels, np.array([len(labels)])).moves
+                labels = clustering.fitted_to(labels, moves, allowed, rng)
+        if known is None or chain.n_states > _MANY_STATES:
+            return labels if known is None else np.where(known >= 0, known, labels)
+        return clustering.agreeing_with(labels, known, chain.n_states)
 
     def _estimate(self, values: NDArray[Any], doubt: float, blank: Emissions, labels: Labels) -> Emissions:
         """Each state also gets a little of all the data, since EM never revives what starts at zero."""
         if blank not in self._pooled:
-            everything = Batch(self._batch.values, None)
+            everything = Batch(self._rows, None)
             self._pooled[blank] = _statistics(blank, everything).emissions / len(everything.values)
         sums = _statistics(blank, Batch(values, None, np.ascontiguousarray(labels, np.int64))).emissions
         rules = self._recipe.rules if blank is self._blank else Rules(self._recipe.rules.floors)
         return blank.maximise(sums + doubt * len(values) * self._pooled[blank], rules)
-
-    def _moves(self, labels: Labels) -> Array:
-        return self._chain.count(labels, np.array([len(labels)])).moves
-
-    def _chain_from(self, labels: Labels) -> MarkovChain:
-        uniform = self._chain.transitions
-        return self._chain.replace(transitions=0.9 * normalised(self._moves(labels), uniform) + 0.1 * uniform)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from markovia.chains.base import Chain
 from markovia.data.parameters import Array, Seed, generator, normalised
 from markovia.emissions.base import headers, logs
 from markovia.engine import inference
@@ -38,16 +39,19 @@ def residuals(
 
     if given not in ("past", "others"):
         raise ModelError(f"given is {given!r}, but must be 'past' or 'others'")
-    rng, values, lengths = generator(seed), data.batch.values, data.observations.sequence_lengths()
+    rng, values, lengths = generator(seed), data.emission_rows, data.observations.sequence_lengths()
+    if hmm.emissions.memory:
+        raise ModelError(f"residuals cannot be had with {type(hmm.emissions).__name__} emissions")
     if given == "past":
         state_probs = _predicted(hmm, data)
     else:
-        data.explain(hmm._problem, inference.LIKELIHOOD)
-        table = _log_predicted(hmm, data) + tables.backward_table(hmm.chain, hmm.emissions, values, lengths)
+        chain = tables.dense_chain(hmm._solver, "residuals given the other rows")
+        data.explain(hmm._solver, inference.LIKELIHOOD)
+        table = _log_predicted(hmm, data) + tables.backward_table(chain, hmm.emissions, values, lengths)
         state_probs = np.exp(table - table.max(axis=1, keepdims=True))
     below, up_to = mixed_cdf(hmm.emissions, normalised(state_probs, state_probs), values)
     scores = ndtri(np.clip(below + rng.random(below.shape) * (up_to - below), _LEAST_TAIL, 1 - _LEAST_TAIL))
-    scores[np.isnan(values)] = np.nan
+    scores[np.isnan(data.observed)] = np.nan
     names = data.observations.columns or headers(None, scores.shape[1])
     return data.observations.result(scores[:, 0] if len(names) == 1 else scores, "residual", names)
 
@@ -59,14 +63,14 @@ def _first_rows(data: Dataset) -> NDArray[np.int64]:
 
 def _predicted(hmm: HMM, data: Dataset) -> Array:
     """P(state at t | the rows before t), up to a factor where the chain can end."""
-    predicted = np.roll(data.explain(hmm._problem, inference.FILTER)[1].output, 1, axis=0) @ hmm.transitions
-    predicted[_first_rows(data)] = hmm.start
-    return predicted
+    solver = data.bounded(hmm._solver, inference.FILTER)
+    filtered = data.explain(solver, inference.FILTER._replace(by_node=True))[1].output
+    return solver.chain.predicted(filtered, data.chain_columns, _first_rows(data))
 
 
 def _log_predicted(hmm: HMM, data: Dataset) -> Array:
     """As logs, because later rows can revive a state whose probability underflows."""
-    before = np.roll(data.run(hmm._problem, inference.LOG_FILTER).output, 1, axis=0)
+    before = np.roll(data.run(hmm._solver, inference.LOG_FILTER).output, 1, axis=0)
     predicted = np.column_stack(
         [np.logaddexp.reduce(before + into, axis=1) for into in logs(hmm.transitions).T]
     )
@@ -76,10 +80,10 @@ def _log_predicted(hmm: HMM, data: Dataset) -> Array:
 
 def log_scores(hmm: HMM, data: Dataset) -> Any:
     """log P(row | the rows before it). A last row includes the end, so the sum is the log-likelihood."""
-    running = data.explain(hmm._problem, inference.RUNNING_LIKELIHOOD)[1].output
+    running = data.explain(hmm._solver, inference.RUNNING_LIKELIHOOD)[1].output
     firsts = _first_rows(data)
-    if hmm.end is not None:
-        running[np.roll(firsts, -1) - 1] = data.explain(hmm._problem, inference.LIKELIHOOD)[1].log_totals
+    if hmm.chain.can_end:
+        running[np.roll(firsts, -1) - 1] = data.explain(hmm._solver, inference.LIKELIHOOD)[1].log_totals
     scores = np.diff(running, prepend=0.0)
     scores[firsts] = running[firsts]
     return data.observations.result(scores, "log_score")
@@ -94,9 +98,13 @@ class DwellCheck:
     """
 
     state_names: tuple[Hashable, ...]
-    model_means: Array
+    chain: Chain
     decoded: Runs
     simulated: Runs
+
+    @property
+    def model_means(self) -> Array:
+        return self.chain.dwell_times()
 
     @property
     def table(self) -> Any:
@@ -122,11 +130,11 @@ class DwellCheck:
             raise ModelError(f"there is no state {state!r}; the model has {list(self.state_names)}")
         at = known[state]
         runs = {"decoded": self.decoded[at], "simulated": self.simulated[at]}
-        longest, leaving = max(r.max(initial=1) for r in runs.values()), 1 / self.model_means[at]
+        longest = max(r.max(initial=1) for r in runs.values())
         shares = {
             name: np.bincount(r, minlength=longest + 1)[1:] / max(len(r), 1) for name, r in runs.items()
         }
-        shares["model"] = leaving * (1 - leaving) ** np.arange(longest)
+        shares["model"] = self.chain.dwell_probs(longest)[at]
         return pd.DataFrame(shares, index=pd.RangeIndex(1, longest + 1, name="length"))
 
     def __repr__(self) -> str:
@@ -135,14 +143,15 @@ class DwellCheck:
 
 def dwell_check(hmm: HMM, data: Dataset, *, seed: Seed = None) -> DwellCheck:
     """Compare the lengths of decoded stays with what the model leads one to expect."""
+    hmm.chain.dwell_times()  # refuses a chain that has none
     decoded = _decoded_runs(hmm, data)
     copies = min(-(-_SIMULATED_ROWS // len(data.batch.values)), _MOST_COPIES)
-    simulated = Dataset(simulate_like(hmm, data, generator(seed), copies)[0], hmm.emissions)
-    return DwellCheck(hmm.state_names, hmm.chain.dwell_times(), decoded, _decoded_runs(hmm, simulated))
+    simulated = Dataset(simulate_like(hmm, data, generator(seed), copies)[0], hmm.emissions, chain=hmm.chain)
+    return DwellCheck(hmm.state_names, hmm.chain, decoded, _decoded_runs(hmm, simulated))
 
 
 def _decoded_runs(hmm: HMM, data: Dataset) -> Runs:
-    states = data.explain(hmm._problem, inference.VITERBI)[1].output
+    states = data.explain(hmm._solver, inference.VITERBI)[1].output
     begins = np.diff(states, prepend=-1) != 0
     begins[_first_rows(data)] = True
     lengths, owners = np.diff(np.flatnonzero(begins), append=len(states)), states[begins]

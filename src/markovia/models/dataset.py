@@ -1,12 +1,12 @@
 """Users' observations, encoded for the engine, with its refusals turned into errors that say where."""
 
 import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.chains.markov import MarkovChain
+from markovia.chains.base import Chain
 from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
 from markovia.emissions.base import Emissions
@@ -15,24 +15,23 @@ from markovia.engine.inference import Outcome
 from markovia.engine.job import Request
 from markovia.engine.launch import OutsideSupportError
 from markovia.engine.pieces import NONE_KNOWN, Batch
-from markovia.engine.problem import Problem
 from markovia.errors import ImpossibleSequenceError
+from markovia.models.solver import Solver
 
 
-def problem_of(chain: MarkovChain, emissions: Emissions) -> Problem:
-    return Problem(chain.start, chain.transitions, chain.end, chain.forgets, emissions.scorer)
-
-
-def match_score_columns(observations: Observations, chain: MarkovChain, emissions: Emissions) -> None:
+def match_score_columns(observations: Observations, chain: Chain, emissions: Emissions) -> None:
     """Log-scores have a column for each state. Columns that bear the states' names are matched by them."""
-    given, names = observations.columns, chain.state_names
-    if emissions.kind == "log_scores" and given is not None and set(given) == set(names):
+    given = observations.columns
+    if emissions.kind == "log_scores" and given is not None and set(given) == set(names := chain.state_names):
         observations.values = observations.values[:, [given.index(name) for name in names]]
         observations.columns = names
 
 
 class Dataset:
-    """Observations ready for any model whose emissions encode them as `emissions` does."""
+    """Observations ready for any model that encodes them as `emissions` and `chain` do.
+
+    A row has the observed columns, the context that the emissions read, and last the chain's inputs.
+    """
 
     __slots__ = ("_emissions", "batch", "observations")
 
@@ -42,18 +41,40 @@ class Dataset:
         emissions: Emissions,
         known: NDArray[np.int64] = NONE_KNOWN,
         weights: Array | None = None,
+        chain: Chain | None = None,
     ) -> None:
         lengths = observations.lengths if weights is None else observations.sequence_lengths()
         self.observations = observations
-        self.batch = Batch(emissions.encode(observations), lengths, known, weights)
+        values = emissions.encode(observations)
+        if chain is not None and (columns := chain.encode(observations)) is not None:
+            values = np.concatenate([values, columns], axis=1, dtype=np.float64)
+        self.batch = Batch(np.ascontiguousarray(values), lengths, known, weights)
         self._emissions = emissions
+
+    @property
+    def observed(self) -> NDArray[Any]:
+        return self.batch.values[:, : self._emissions.n_features]
+
+    @property
+    def emission_rows(self) -> NDArray[Any]:
+        return np.ascontiguousarray(self.batch.values[:, : self._emissions.width])
+
+    @property
+    def chain_columns(self) -> NDArray[Any]:
+        return np.ascontiguousarray(self.batch.values[:, self._emissions.width :])
+
+    def pinned(self, states: NDArray[np.int64]) -> Self:
+        """The same rows, with these states known."""
+        batch, twin = self.batch, copy.copy(self)
+        twin.batch = Batch(batch.values, batch.lengths, np.ascontiguousarray(states, np.int64), batch.weights)
+        twin.batch.plans = batch.plans
+        return twin
 
     def part(self, rows: NDArray[np.intp], lengths: NDArray[np.int64], weights: Array | None) -> Self:
         """Some rows as sequences of their own. Errors still name the user's rows."""
-        whole, batch, part = self.observations, self.batch, copy.copy(self)
-        part.observations = Observations(whole.values[rows], whole.columns)
+        batch, part = self.batch, copy.copy(self)
+        part.observations = self.observations.take(rows)
         part.observations.lengths = lengths
-        part.observations.order = rows if whole.order is None else whole.order[rows]
         known = batch.known[rows] if len(batch.known) else NONE_KNOWN
         part.batch = Batch(batch.values[rows], lengths, known, weights)
         return part
@@ -73,40 +94,45 @@ class Dataset:
         twin.observations.lengths = lengths
         given = self.observations.values
         twin.observations.values = twin.batch.values if given is batch.values else given.copy()
+        if (inputs := self.observations.inputs) is not None:
+            twin.observations.inputs = copy.copy(inputs)
+            twin.observations.inputs.values = inputs.values.copy()
         return twin
 
     def present(self) -> NDArray[np.bool_]:
-        """Whether each row has any value."""
-        values = self.batch.values
-        present = values[:, 0] == values[:, 0]
-        if values.shape[1] > 1 and not present.all():
-            present[~present] = ~np.isnan(values[~present]).all(axis=1)
-        return present
+        """Whether each row adds to the likelihood: it has a value, and is not merely conditioned on."""
+        return self._emissions.scored(self.emission_rows)
 
     def size(self) -> float:
-        """The number of rows with any value, each counted with its sequence's weight."""
+        """The number of rows that are present, each counted with its sequence's weight."""
         batch = self.batch
         if batch.weights is None or batch.lengths is None:
             return int(np.count_nonzero(self.present()))
         return float(np.repeat(batch.weights, batch.lengths) @ self.present())
 
-    def run(self, problem: Problem, request: Request) -> Outcome:
+    def run(self, solver: Solver, request: Request) -> Outcome:
         try:
-            return inference.run(problem, request, self.batch)
+            return solver.run(request, self.batch)
         except OutsideSupportError:
             pass
         self.check()
         raise AssertionError("the engine refused a value that its family accepts")
 
+    def bounded(self, solver: Solver, request: Request, ahead: int = 0) -> Solver:
+        """See `Solver.bounded`."""
+        if solver.chain.unbounded:
+            self.check()
+        return solver.bounded(request, self.batch, ahead)
+
     def check(self) -> None:
         self._emissions.check(self.observations, self.batch.values)
 
-    def explain(self, problem: Problem, request: Request) -> tuple[float, Outcome]:
+    def explain(self, solver: Solver, request: Request) -> tuple[float, Outcome]:
         """Like `run`, for results that an impossible sequence does not have. Also sums the log-totals."""
-        outcome = self.run(problem, request)
+        outcome = self.run(solver, request)
         log_total = self.total(outcome.log_totals)
         if log_total == -np.inf:
-            raise self._impossibility(problem, int(np.argmin(outcome.log_totals)))
+            raise self._impossibility(solver, int(np.argmin(outcome.log_totals)))
         return log_total, outcome
 
     def total(self, by_sequence: Array) -> float:
@@ -115,16 +141,18 @@ class Dataset:
             return by_sequence.item()
         return float((by_sequence if self.batch.weights is None else by_sequence * self.batch.weights).sum())
 
-    def _impossibility(self, problem: Problem, sequence: int) -> Exception:
+    def _impossibility(self, solver: Solver, sequence: int) -> Exception:
         lengths = self.observations.sequence_lengths()
         first = int(lengths[:sequence].sum())
         rows = slice(first, first + lengths[sequence])
         alone = Batch(self.batch.values[rows], None, self.batch.known[rows])
-        impossible = np.isneginf(inference.run(problem, inference.RUNNING_LIKELIHOOD, alone).output)
+        impossible = np.isneginf(solver.run(inference.RUNNING_LIKELIHOOD, alone).output)
         step = int(impossible.argmax()) if impossible.any() else len(impossible) - 1
         where = f"step {step}" + (f" of sequence {sequence}" if len(lengths) > 1 else "")
         reason = "no state that can be reached emits this" if impossible.any() else "no path can end here"
-        if impossible.any() and len(alone.known) and alone.known[step] >= 0:
+        if impossible.any() and len(alone.known) and np.max(alone.known[step]) >= 0:
             reason = "its known state cannot be reached, or cannot emit this"
+        if solver.beam is not None:
+            reason += f" within the beam of {solver.beam:g}; widen it, or leave it out"
         cause = f"the observations are impossible under the model at {where} (from 0): {reason}"
         return self.observations.error(cause, first + step, kind=ImpossibleSequenceError)

@@ -20,7 +20,7 @@ _WHOLE_MODELS = Registry(
         "hmm": "models.hmm:HMM",
     }
 )
-_MODELS = ChainMap(_WHOLE_MODELS, CHAINS)  # type: ignore[arg-type]
+_MODELS: Mapping[str, Any] = ChainMap(_WHOLE_MODELS, CHAINS)  # type: ignore[arg-type]
 _EMISSIONS = ChainMap(USER_FAMILIES, FAMILIES)  # type: ignore[arg-type]
 _PARTS: dict[str, Mapping[str, Any]] = {  # the fields that hold an object
     "chain": CHAINS,

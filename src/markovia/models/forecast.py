@@ -1,4 +1,4 @@
-"""Values that were not observed: those still to come, and those that are missing."""
+"""The distribution of the states and observations that are still to come."""
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovia.data.parameters import Array, Seed, finite_array, generator, normalised, whole_number
+from markovia.data.parameters import Seed, finite_array, generator, whole_number
 from markovia.data.sequences import Observations
-from markovia.emissions.base import choose, headers, logs
-from markovia.engine import inference
+from markovia.emissions.base import headers
 from markovia.errors import DataError, ModelError
+from markovia.models.ahead import Ahead, look_ahead
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
 from markovia.models.predictive import mixed_cdf, mixed_quantiles
@@ -33,8 +33,9 @@ class Forecast:
     a level of the index. If the chain can end, all but `survival` are given that it has not.
     """
 
-    def __init__(self, hmm: HMM, observations: Observations, probs: Array, survival: Array) -> None:
-        self._hmm, self._observations, self._probs, self._survival = hmm, observations, probs, survival
+    def __init__(self, hmm: HMM, observations: Observations, ahead: Ahead) -> None:
+        probs, self._survival, self._draw_states = ahead
+        self._hmm, self._observations, self._probs = hmm, observations, probs
         self._rows = probs.reshape(-1, hmm.n_states)
         self._columns = observations.columns or hmm.columns or headers(None, hmm.emissions.n_features)
         self.steps, self.state_names = probs.shape[1], hmm.state_names
@@ -107,15 +108,7 @@ class Forecast:
             raise ModelError(
                 f"a sample has at most {_MOST_CELLS:,} values; draw several, with different seeds"
             )
-        firsts = choose(self._probs[:, 0], np.tile(np.arange(n_sequences), n), rng)
-        states = np.full((len(firsts), steps), -1)
-        lasting = rng.random(len(firsts)) < np.tile(self._survival[:, 0], n)
-        for first in np.unique(firsts[lasting]):
-            chosen = np.flatnonzero(lasting & (firsts == first))
-            chain = self._hmm.chain.replace(start=np.eye(self._hmm.n_states)[first])
-            walk, block = chain.sample(steps, n_sequences=len(chosen), seed=rng), states[chosen]
-            block[np.arange(steps) < walk.lengths[:, None]] = walk.states
-            states[chosen] = block
+        states = self._draw_states(n, rng).reshape(-1, steps)
         values = self._hmm.emissions.sample(np.maximum(states.ravel(), 0), rng)
         if (ended := states.ravel() < 0).any():
             values = np.where(
@@ -167,47 +160,7 @@ class Forecast:
 
 def forecast(hmm: HMM, data: Dataset, steps: int) -> Forecast:
     """The distribution of the next `steps` states and observations of each sequence."""
-    steps, lasts = whole_number("steps", steps, 1), np.cumsum(data.observations.sequence_lengths()) - 1
-    if steps * len(lasts) * hmm.n_states > _MOST_CELLS:
+    steps = whole_number("steps", steps, 1)
+    if steps * len(data.observations.sequence_lengths()) * hmm.n_states > _MOST_CELLS:
         raise ModelError(f"a forecast has at most {_MOST_CELLS:,} state probabilities; ask for fewer steps")
-    now = data.explain(hmm._problem, inference.FILTER)[1].output[lasts]
-    totals = hmm.transitions.sum(axis=1) if hmm.end is not None else np.ones(hmm.n_states)
-    power = normalised(hmm.transitions, hmm.transitions), logs(totals)
-    probs, log_survival = _onward((now[:, None], np.zeros((len(now), 1))), power)
-    while probs.shape[1] < steps:  # each round doubles the steps
-        needed = slice(steps - probs.shape[1])
-        later = _onward((probs[:, needed], log_survival[:, needed]), power)
-        probs, log_survival = np.hstack([probs, later[0]]), np.hstack([log_survival, later[1]])
-        power = _onward(power, power)
-    if hmm.end is None:
-        log_survival[:] = 0
-    elif np.isneginf(log_survival).any():
-        sequence, step = np.argwhere(np.isneginf(log_survival))[0]
-        cause = f"the sequence is certain to end within {step} more step(s); ask for no more"
-        raise data.observations.error(cause, lasts[sequence])
-    return Forecast(hmm, data.observations, probs, np.exp(np.minimum(log_survival, 0)))
-
-
-def _onward(rows: tuple[Array, Array], matrix: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Their product. Each is rows that sum to 1 and the logs of their sums, so that none underflows."""
-    weights = logs(rows[0]) + matrix[1]
-    largest = weights.max(axis=-1, initial=-1e300)
-    product = np.exp(weights - largest[..., None]) @ matrix[0]
-    return normalised(product, product), rows[1] + largest + logs(product.sum(axis=-1))
-
-
-def impute(hmm: HMM, data: Dataset) -> Any:
-    """The data with each gap filled by its mean given all that was seen, or by the likeliest symbol."""
-    observations, emissions, values = data.observations, hmm.emissions, data.batch.values
-    smoothed = data.explain(hmm._problem, inference.SMOOTH)[1].output
-    filled, gaps = observations.values.copy(), np.isnan(values)
-    if (rows := gaps.any(axis=1)).any():
-        guesses = emissions.decode(emissions.impute(values[rows].astype(np.float64), smoothed[rows]))
-        if filled.dtype.kind == "f" and guesses.dtype.kind not in "iuf":
-            filled = filled.astype(object)
-        filled[gaps] = guesses[gaps[rows]]
-    if filled.dtype == object and not any(emissions.alphabets()):
-        filled = filled.astype(np.float64)
-    names = observations.columns or headers(None, filled.shape[1])
-    result = observations.result(filled[:, 0] if len(names) == 1 else filled, str(names[0]), names)
-    return result if observations.index is None else result.infer_objects()
+    return Forecast(hmm, data.observations, look_ahead(hmm._solver, data, steps))

@@ -1,5 +1,6 @@
 """Which state of one model is which state of another."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 
 from markovia.data.parameters import Array
 from markovia.data.sequences import Data, Observations
+from markovia.engine import inference
 from markovia.errors import DataError, ModelError
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
 
+_MOST_PAIRS = 10**6
 _DRAWS = 128  # from each state
 _IMPOSSIBLE = 100.0  # stands for the log-ratio at a value that only one of two states can emit
 
@@ -36,27 +39,45 @@ class StateMatch:
 
 
 def match_states(
-    reference: HMM, other: HMM, x: Data = None, *, lengths: Any = None, by: Any = None
+    reference: HMM, other: HMM, x: Data = None, *, lengths: Any = None, by: Any = None, inputs: Any = None
 ) -> StateMatch:
     """Pair two models' states so that the total distance is least.
 
     Without data, states are close if they emit alike and last about as long. With `x`, they are close if they
     explain the same rows, which also serves for models of different columns.
     """
-    from scipy.optimize import linear_sum_assignment
-
     for name, model in (("reference", reference), ("other", other)):
         if not isinstance(model, HMM):
             raise ModelError(f"{name} must be an HMM, such as fit.model, not {type(model).__name__}")
+    if reference.n_states * other.n_states > _MOST_PAIRS:
+        raise ModelError(f"matching compares every pair of states, and at most {_MOST_PAIRS:,} pairs")
     if x is None:
         distances = _emission_distances(reference, other) + _emission_distances(other, reference).T
-        distances += np.abs(reference.transitions.diagonal()[:, None] - other.transitions.diagonal())
+        with suppress(ModelError):  # not every chain has dwell times
+            distances += np.abs(1 / reference.chain.dwell_times()[:, None] - 1 / other.chain.dwell_times())
     else:
-        ours, theirs = (np.asarray(model.smooth(x, lengths=lengths, by=by)) for model in (reference, other))
-        squares = (ours**2).sum(axis=0)[:, None] + (theirs**2).sum(axis=0) - 2 * ours.T @ theirs
-        distances = np.maximum(squares, 0) / len(ours)
+        ours, theirs = (
+            model._read(x, lengths, by, None, inputs if model.reads_inputs else None)
+            for model in (reference, other)
+        )
+        return match_on(reference, ours, other, theirs)
+    return _matched(reference, other, distances)
+
+
+def match_on(reference: HMM, data: Dataset, other: HMM, other_data: Dataset) -> StateMatch:
+    """By the rows that the states explain, as each model encodes them."""
+    ours = data.explain(reference._solver, inference.SMOOTH)[1].output
+    theirs = other_data.explain(other._solver, inference.SMOOTH)[1].output
+    squares = (ours**2).sum(axis=0)[:, None] + (theirs**2).sum(axis=0) - 2 * ours.T @ theirs
+    return _matched(reference, other, np.maximum(squares, 0) / len(ours))
+
+
+def _matched(reference: HMM, other: HMM, distances: Array) -> StateMatch:
+    from scipy.optimize import linear_sum_assignment
+
+    ours, theirs = (getattr(m.chain, "start", np.zeros(m.n_states)) for m in (reference, other))
     # States that nothing else tells apart go by their start probability, and then stay in place.
-    ties = 1e-9 * np.abs(reference.start[:, None] - other.start) - 1e-12 * np.eye(*distances.shape)
+    ties = 1e-9 * np.abs(ours[:, None] - theirs) - 1e-12 * np.eye(*distances.shape)
     rows, matches = linear_sum_assignment(distances + ties)
     states = np.full(reference.n_states, -1)
     states[rows] = matches

@@ -20,7 +20,7 @@ def _blocks(emissions: Emissions, n_rows: int) -> Iterator[slice]:
 
 def mixed_cdf(emissions: Emissions, state_probs: Array, values: NDArray[Any]) -> Array:
     """(2, T, D): P(X < x) and P(X <= x), for encoded values."""
-    mixed = np.empty((2, *values.shape))
+    mixed = np.empty((2, len(values), emissions.n_features))
     for rows in _blocks(emissions, len(values)):
         for side, by_state in zip(mixed, emissions.cdf(values[rows].astype(np.float64)), strict=True):
             side[rows] = np.einsum("ti,tid->td", state_probs[rows], by_state)

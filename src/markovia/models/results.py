@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.chains.markov import Walk
+from markovia.chains.base import Walk
 from markovia.data.encoding import Alphabet
 from markovia.data.parameters import Array
 from markovia.models.segments import Grouping, segments

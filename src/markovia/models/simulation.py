@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.chains.markov import MarkovChain
+from markovia.chains.base import Chain
 from markovia.data.sequences import Observations
+from markovia.errors import ModelError
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
 
@@ -19,25 +20,33 @@ def simulate_like(
     A chain with end probabilities draws its own lengths, and each row then stands for a random one.
     """
     lengths, n_rows = np.tile(data.observations.sequence_lengths(), copies), len(data.batch.values)
-    if hmm.end is None:
-        states, rows = _paths(hmm.chain, lengths, rng), np.tile(np.arange(n_rows), copies)
+    chain, inputs = hmm.chain, data.observations.inputs
+    if not chain.can_end:
+        rows = np.tile(np.arange(n_rows), copies)
+        inputs = inputs and inputs.take(rows)
+        states = _paths(chain, lengths, rng, inputs)
+    elif inputs is None:
+        states, lengths = chain.walk(None, len(lengths), rng, None)
+        rows = rng.integers(n_rows, size=len(states))
     else:
-        walk = hmm.chain.sample(n_sequences=len(lengths), seed=rng)
-        states, lengths, rows = walk.states, walk.lengths, rng.integers(n_rows, size=len(walk.states))
-    values = hmm.emissions.sample(states, rng)
-    if (gaps := np.isnan(data.batch.values)).any():
+        raise ModelError("a model that ends by itself and reads inputs cannot simulate data like these")
+    values = hmm.emissions.simulate(states, lengths, rng, inputs)
+    if (gaps := np.isnan(data.observed)).any():
         values = values.astype(np.float64 if values.dtype.kind == "f" else object)
         values[gaps[rows]] = np.nan
     observations = Observations(values, data.observations.columns)
     observations.lengths = lengths if len(lengths) > 1 or data.batch.lengths is not None else None
+    observations.inputs = inputs
     return observations, states, rows
 
 
-def _paths(chain: MarkovChain, lengths: Indices, rng: np.random.Generator) -> Indices:
+def _paths(chain: Chain, lengths: Indices, rng: np.random.Generator, inputs: Observations | None) -> Indices:
     """Sequences within a factor of two in length are drawn together, and cut short."""
     states, sizes = np.empty(lengths.sum(), np.int64), np.frexp(lengths)[1]
     for size in np.unique(sizes):
-        wanted = lengths[sizes == size]
-        drawn = chain.sample(int(wanted.max()), n_sequences=len(wanted), seed=rng).states
-        states[np.repeat(sizes == size, lengths)] = drawn[(np.arange(wanted.max()) < wanted[:, None]).ravel()]
+        wanted, firsts = lengths[sizes == size, None], (np.cumsum(lengths) - lengths)[sizes == size, None]
+        steps = np.arange(wanted.max())
+        padded = inputs and inputs.take((firsts + np.minimum(steps, wanted - 1)).ravel())
+        drawn, _ = chain.walk(len(steps), len(wanted), rng, padded)
+        states[np.repeat(sizes == size, lengths)] = drawn[(steps < wanted).ravel()]
     return states

@@ -7,8 +7,20 @@ from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Array
 from markovia.emissions.base import Emissions, logs
 from markovia.engine import inference
+from markovia.engine.graph import Graph
 from markovia.engine.pieces import Batch
 from markovia.engine.problem import Problem
+from markovia.errors import ModelError
+from markovia.models.solver import Solver
+
+
+def dense_chain(solver: Solver, what: str) -> MarkovChain:
+    """The chain, for work that needs its whole matrix and nothing more."""
+    if type(solver.chain) is not MarkovChain:
+        solver.chain.refuse(what)
+    if solver.emissions.memory:
+        raise ModelError(f"{what} cannot be had with {type(solver.emissions).__name__} emissions")
+    return solver.chain
 
 
 def backward_table(
@@ -19,7 +31,7 @@ def backward_table(
     The forward pass, on reversed data and transposed transitions, gives that with the emission at t included.
     """
     closing = np.ones(chain.n_states) if chain.end is None else chain.end
-    mirrored = Problem(closing, chain.transitions.T, None, lambda: False, emissions.scorer)
+    mirrored = Problem(Graph.dense(closing, chain.transitions.T), emissions.scorer)
     reversed_data = Batch(np.ascontiguousarray(values[::-1]), lengths[::-1])
     from_here = inference.run(mirrored, inference.FORWARD_TABLE, reversed_data).output[::-1]
     table = np.empty(from_here.shape)

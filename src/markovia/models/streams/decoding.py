@@ -23,7 +23,7 @@ class StreamViterbi(DelayedStream):
 
     def __init__(self, model: "HMM") -> None:
         super().__init__(model, BACK_POINTERS)
-        self._survivors, self._scores = Survivors(model.n_states), self._memory[LOGS:]
+        self._survivors, self._scores = Survivors(self._graph.n_nodes), self._memory[LOGS:]
 
     @property
     def n_pending(self) -> int:
@@ -35,10 +35,10 @@ class StreamViterbi(DelayedStream):
         return self._memory.item(TOTAL)
 
     def _push(self, table: Array) -> States:
-        return self._survivors.push(table, self._scores)
+        return self._graph.states_of(self._survivors.push(table, self._scores))
 
     def _drain(self, n_steps: int, logs: Array) -> States:
-        return self._survivors.close(logs)
+        return self._graph.states_of(self._survivors.close(logs))
 
     def _fields(self) -> dict[str, Any]:
         pointers = self._survivors.pointers.astype(np.int64)
@@ -46,7 +46,7 @@ class StreamViterbi(DelayedStream):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        stream, n = cls(fields["model"]), fields["model"].n_states
+        stream, n = cls(fields["model"]), fields["model"]._problem.n_nodes
         stream._restore(fields)
         n_pending = saved_count(fields, "n_pending", stream.n_steps)
         decided = stream._push(saved_array(fields, "pointers", (n_pending, n), 0, n - 1))

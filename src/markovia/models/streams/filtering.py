@@ -27,7 +27,9 @@ class StreamFilter(Stream):
     @property
     def state_probs(self) -> Array:
         """The state's distribution at the last row; before a sequence's first row, the start."""
-        return np.minimum(np.exp(self._memory[LOGS:]), 1) if self.n_steps else self.model.start
+        return np.minimum(
+            self._graph.report(np.exp(self._memory[LOGS:]) if self.n_steps else self._graph.start), 1
+        )
 
     @property
     def log_likelihood(self) -> float:

@@ -6,14 +6,11 @@ from markovia.data.parameters import Array, whole_number
 from markovia.engine.layout import LOG_PROBABILITIES
 from markovia.engine.online.stepper import TOTAL
 from markovia.engine.online.window import Window
-from markovia.errors import ModelError
 from markovia.models.streams.saving import saved_array
 from markovia.models.streams.stream import DelayedStream
 
 if TYPE_CHECKING:
     from markovia.models.hmm import HMM
-
-_MOST_CELLS = 1 << 27  # a gigabyte
 
 
 class StreamSmoother(DelayedStream):
@@ -23,9 +20,6 @@ class StreamSmoother(DelayedStream):
 
     def __init__(self, model: "HMM", lag: int) -> None:
         self.lag = whole_number("lag", lag, 0)
-        longest = _MOST_CELLS // (model.n_states * (model.n_states + 7))
-        if self.lag > longest:
-            raise ModelError(f"lag is {lag}, but with {model.n_states} states it can be at most {longest}")
         super().__init__(model, LOG_PROBABILITIES)
         self._window = Window(model._problem, self.lag)
 
@@ -45,7 +39,7 @@ class StreamSmoother(DelayedStream):
         return self._window.close(n_steps, logs)
 
     def _kept(self) -> Array:
-        return self._window.ring[: self.n_pending, :, : self.model.n_states]
+        return self._window.ring[: self.n_pending]
 
     def _fields(self) -> dict[str, Any]:
         return {"lag": self.lag, "window": self._kept().copy(), **super()._fields()}

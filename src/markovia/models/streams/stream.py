@@ -20,13 +20,26 @@ if TYPE_CHECKING:
     from markovia.models.hmm import HMM
 
 
+def _require_streamable(model: "HMM") -> None:
+    chain, emissions = model.chain, model.emissions
+    if emissions.conditional or emissions.memory:
+        raise ModelError(
+            f"a stream cannot be had with {type(emissions).__name__} emissions that read lags or inputs"
+        )
+    if chain.edge_scorer is not None or chain.wide_labels:
+        chain.refuse("a stream")
+    if chain.unbounded:
+        raise ModelError(f"a stream has constant memory, so a {type(chain).__name__} needs a max_duration")
+
+
 class Stream(Resumable):
     """Follows one sequence at a time. A call that raises a `DataError` has taken none of its rows."""
 
     def __init__(self, model: "HMM", form: int) -> None:
+        _require_streamable(model)
         self.model = model
         self._stepper, self._feed = Stepper(model._problem, form), Feed(model)
-        self._memory = self._stepper.memory
+        self._memory, self._graph = self._stepper.memory, model._problem.graph
 
     @property
     def n_steps(self) -> int:
@@ -69,7 +82,7 @@ class Stream(Resumable):
         return memory_fields(self._memory) | {"model": self.model}
 
     def _restore(self, fields: dict[str, Any]) -> None:
-        self._memory[:] = saved_memory(fields, self.model.n_states)
+        self._memory[:] = saved_memory(fields, self._graph.n_nodes)
 
 
 class DelayedStream(Stream):
@@ -77,7 +90,7 @@ class DelayedStream(Stream):
 
     def __init__(self, model: "HMM", form: int) -> None:
         super().__init__(model, form)
-        self._table = np.empty((1, model.n_states))
+        self._table = np.empty((1, self._graph.n_nodes))
         self._labels: Any = None  # the index of the pending rows, if the last chunk was pandas
 
     @property
