@@ -24,7 +24,7 @@ from markovia.data.parameters import Array, Seed, distinct, generator
 from markovia.data.sequences import Data, Observations
 from markovia.engine.graph import Graph
 from markovia.engine.launch import Statistics
-from markovia.engine.problem import Scorer
+from markovia.engine.scoring import Scorer
 from markovia.engine.walk import random_walks
 from markovia.errors import DataError, ModelError
 from markovia.priors import Mask, Parameter, Prior, Rules, log_prior

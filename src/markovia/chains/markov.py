@@ -25,7 +25,6 @@ from markovia.data.sequences import Data, Observations, observe
 from markovia.data.sparse import is_sparse
 from markovia.engine.graph import Graph
 from markovia.engine.launch import NO_FLOATS, Statistics
-from markovia.engine.walk import walk
 from markovia.errors import DataError, ModelError
 from markovia.priors import Dirichlet, Mask, Parameter, Rules, smoothing_priors
 
@@ -226,16 +225,6 @@ class MarkovChain(Chain):
     @cached_property
     def graph(self) -> Graph:
         return Graph.dense(self.start, self.transitions, self.end)
-
-    def walk(
-        self, n_steps: int | None, n_sequences: int, rng: np.random.Generator, inputs: Observations | None
-    ) -> tuple[Indices, Indices]:
-        if n_steps is None and (self.end is None or len(self.stationary_distributions())):
-            raise ModelError("give n_steps: this chain can run for ever")
-        moves = np.zeros((self.n_states + 1,) * 2)
-        moves[:-1, :-1], moves[-1, :-1] = self.transitions, self.start
-        moves[:-1, -1] = 0 if self.end is None else self.end
-        return walk(moves, n_steps, n_sequences, rng)
 
     def allowed(self) -> NDArray[np.bool_] | None:
         return None if self.transitions.all() else self.transitions > 0

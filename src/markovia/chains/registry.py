@@ -5,5 +5,7 @@ from markovia.data.registry import Registry
 CHAINS = Registry(
     {
         "markov_chain": "chains.markov:MarkovChain",
+        "higher_order": "chains.higher_order:HigherOrder",
+        "semi_markov": "chains.semi_markov:SemiMarkov",
     }
 )

@@ -11,7 +11,6 @@ from markovia.chains import listing, shapes, sparse_structure
 from markovia.chains.base import NO_RULES, Chain, Indices, Table, refuse_if_huge
 from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Array, whole_number
-from markovia.data.sequences import Observations
 from markovia.data.sparse import Listed
 from markovia.engine.graph import Graph
 from markovia.engine.launch import NO_FLOATS, Statistics
@@ -124,11 +123,6 @@ class SparseChain(MarkovChain):
     @cached_property
     def graph(self) -> Graph:
         return Graph(self._topology, self.start, self._table.values[self._moves], self.end)
-
-    def walk(
-        self, n_steps: int | None, n_sequences: int, rng: np.random.Generator, inputs: Observations | None
-    ) -> tuple[Indices, Indices]:
-        return Chain.walk(self, n_steps, n_sequences, rng, inputs)
 
     def allowed(self) -> NDArray[np.bool_] | None:
         return self.transitions.toarray() > 0 if self.n_states <= _MOST_MATCHED else None

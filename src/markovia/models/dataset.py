@@ -152,7 +152,5 @@ class Dataset:
         reason = "no state that can be reached emits this" if impossible.any() else "no path can end here"
         if impossible.any() and len(alone.known) and np.max(alone.known[step]) >= 0:
             reason = "its known state cannot be reached, or cannot emit this"
-        if solver.beam is not None:
-            reason += f" within the beam of {solver.beam:g}; widen it, or leave it out"
         cause = f"the observations are impossible under the model at {where} (from 0): {reason}"
         return self.observations.error(cause, first + step, kind=ImpossibleSequenceError)

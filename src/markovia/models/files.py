@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from markovia.chains import durations
 from markovia.chains.registry import CHAINS
 from markovia.data.documents import parse_document
 from markovia.data.registry import Registry
@@ -26,6 +27,7 @@ _PARTS: dict[str, Mapping[str, Any]] = {  # the fields that hold an object
     "chain": CHAINS,
     "emissions": _EMISSIONS,
     "components": _EMISSIONS,
+    "durations": durations.KINDS,
     "model": _WHOLE_MODELS,
 }
 _LISTS: dict[str, Mapping[str, Any]] = {  # and those that hold a list of them

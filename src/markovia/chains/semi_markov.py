@@ -1,0 +1,246 @@
+"""The chain in which each stay has a length of its own distribution."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from markovia.chains.base import NO_RULES, Chain, ChainFamily, Indices, Table, refuse_if_huge
+from markovia.chains.durations import KINDS, Durations
+from markovia.chains.durations.base import PREFIX
+from markovia.chains.extrapolation import extrapolated
+from markovia.chains.markov import MarkovChain
+from markovia.data.parameters import Array, whole_number
+from markovia.data.sequences import Observations
+from markovia.engine.graph import Graph
+from markovia.engine.launch import Statistics
+from markovia.engine.topology import Topology
+from markovia.errors import ModelError
+from markovia.priors import Mask, Parameter, Rules
+
+_WAY_OUT = "Give the durations a max_duration and tail='geometric', or take fewer rows a stay."
+
+
+class SemiMarkov(Chain):
+    """A state is kept for a time drawn from `durations`, and then left by its row of `transitions`.
+
+    So the diagonal is zero, except for a 1 in a state that is never left. The matrix may be sparse. A
+    sequence begins with a stay, and its last one is censored: it lasts at least as long as was seen.
+    """
+
+    kind = "semi_markov"
+    starts_plain = True
+    durations: Durations
+    switches: MarkovChain  # from one stay to the next
+    _ages: Indices | None = None  # how many are told apart in each state, where `approximation` has said
+
+    def __init__(
+        self,
+        transitions: Any,
+        durations: Durations,
+        *,
+        start: ArrayLike | None = None,
+        state_names: Iterable[Hashable] | None = None,
+    ) -> None:
+        if isinstance(start, str):
+            self.refuse("a stationary start")
+        switches = MarkovChain(transitions, start=start, state_names=state_names)
+        if not isinstance(durations, Durations):
+            raise ModelError(
+                f"durations must be such as mk.durations.Poisson(means), not {type(durations).__name__}"
+            )
+        if durations.n_states != switches.n_states:
+            raise ModelError(
+                f"the chain has {switches.n_states} states, but the durations have {durations.n_states}"
+            )
+        sources, targets, probs = switches.edges()
+        if (repeats := (sources == targets) & (probs > 0) & (probs < 1)).any():
+            state = sources[repeats.argmax()]
+            raise ModelError(
+                f"transitions[{state}, {state}] is {probs[repeats.argmax()]:g}, but the durations say how "
+                "long a state is kept: the diagonal is 0, or 1 for a state that is never left"
+            )
+        self._set(n_states=switches.n_states, state_names=switches.state_names, switches=switches)
+        self._set(durations=durations, unbounded=durations.last_age is None)
+
+    @property
+    def start(self) -> Array:
+        return self.switches.start
+
+    @property
+    def transitions(self) -> Any:
+        return self.switches.transitions
+
+    def arguments(self) -> dict[str, Any]:
+        return self.switches.arguments() | {"durations": self.durations}
+
+    @classmethod
+    def family(
+        cls, *, durations: str = "negative_binomial", max_duration: int | None = None, tail: str | None = None
+    ) -> ChainFamily:
+        """To fit, with "poisson", "negative_binomial", "geometric" or "free" durations.
+
+        `max_duration` and `tail` are as for `durations.Poisson`. For "free" it is the table's length.
+        """
+        if not isinstance(durations, str) or durations not in KINDS:
+            raise ModelError(f"durations is {durations!r}, but must be one of {', '.join(KINDS)}")
+        limit = None if max_duration is None else whole_number("max_duration", max_duration, 1)
+        return _Family(KINDS[durations], limit, tail)
+
+    def _kept(self) -> NDArray[np.bool_]:
+        """The states that are never left."""
+        return np.isinf(self.switches.dwell_times())
+
+    def dwell_times(self) -> Array:
+        return np.where(self._kept(), np.inf, self.durations.means)
+
+    def dwell_probs(self, longest: int) -> Array:
+        return self.durations.pmf(longest) * ~self._kept()[:, None]
+
+    def forbid(self, moves: Iterable[tuple[Hashable, Hashable]]) -> Self:
+        return self._with(self.switches.forbid(moves), self.durations)
+
+    def tables(self) -> list[Table]:
+        return [*self.switches.tables(), self.durations.table()]
+
+    def _with(self, switches: MarkovChain, durations: Durations) -> Self:
+        return self._unchecked(
+            switches=switches, durations=durations, _ages=None, unbounded=durations.last_age is None
+        )
+
+    # What models ask of a chain. A node is a state and an age. Each state has a silent exit.
+
+    def _ages_followed(self) -> Indices:
+        return np.where(self._kept(), 1, self.durations.ages_needed()) if self._ages is None else self._ages
+
+    @cached_property
+    def graph(self) -> Graph:
+        ages, (sources, targets, probs) = self._ages_followed(), self.switches.edges()
+        n_nodes = sum(ages.tolist())
+        refuse_if_huge(
+            n_nodes, 2 * n_nodes + len(probs), f"following stays of up to {ages.max():,} steps", _WAY_OUT
+        )
+        chances = self.durations.chances(ages)
+        chances[:, self._kept(), 0] = [[1], [0]]
+        by_node = chances[:, np.arange(ages.max()) < ages[:, None]]
+        start = np.bincount(np.cumsum(ages) - ages, self.start, n_nodes)
+        topology = _topology(*(array.astype(np.int64).tobytes() for array in (ages, sources, targets)))
+        return Graph(topology, start, np.append(by_node, probs))
+
+    def approximation(self, longest: int, level: int) -> tuple[Self, Graph | None]:
+        """Each level follows twice as many ages. No stay outlasts its sequence, so that many are exact."""
+        kept = self._kept()
+        ages = np.where(kept, 1, np.minimum(self.durations.ages_needed() * 2.0**level, longest)).astype(
+            np.int64
+        )
+        chain = self._unchecked(_ages=ages, unbounded=False)
+        if not (tailed := (ages < longest) & ~kept).any():
+            return chain, None
+        graph = chain.graph
+        weights = graph.weights.copy()
+        weights[(np.cumsum(ages) - 1)[tailed]] = 0
+        return chain, Graph(graph.topology, graph.start, weights)
+
+    def walk(
+        self, n_steps: int | None, n_sequences: int, rng: np.random.Generator, inputs: Observations | None
+    ) -> tuple[Indices, Indices]:
+        bounded = self.approximation(n_steps or 1, 0)[0] if self.unbounded else self
+        return Chain.walk(bounded, n_steps, n_sequences, rng, inputs)
+
+    # What learning asks of a chain.
+
+    def fold(self, counts: Statistics) -> Statistics:
+        """The counts of `switches`, with the durations' as `edges` and each state's rows as `ends`."""
+        ages = self._ages_followed()
+        firsts, n_nodes = np.cumsum(ages) - ages, len(counts.starts)
+        by_age = np.zeros((2, self.n_states, self.durations.last_age or ages.max()))
+        by_age[:, np.arange(by_age.shape[2]) < ages[:, None]] = counts.moves[: 2 * n_nodes].reshape(2, -1)
+        rows = by_age.sum(axis=(0, 2)) + np.add.reduceat(counts.ends, firsts)
+        by_age[:, self._kept()] = 0
+        moves = self.switches.moves_from(counts.moves[2 * n_nodes :])
+        return Statistics(counts.starts[firsts], moves, rows, counts.emissions, by_age)
+
+    def visits(self, counts: Statistics) -> Array:
+        return counts.ends
+
+    def parameters(self) -> dict[str, Parameter]:
+        return self.switches.parameters() | self.durations.parameters()
+
+    def with_parameters(self, values: Mapping[str, Array]) -> Self:
+        switches = self.switches.with_parameters(
+            {n: v for n, v in values.items() if not n.startswith(PREFIX)}
+        )
+        return self._with(switches, self.durations.with_parameters(values))
+
+    def n_free(self, frozen: Mapping[str, Mask]) -> int:
+        total = self.switches.n_free(frozen)
+        for name, parameter in self.durations.parameters().items():
+            held = np.array(parameter.held(frozen.get(name)))
+            held[self._kept()] = True
+            total += parameter.count(held)
+        return total
+
+    def maximise(self, counts: Statistics, rules: Rules = NO_RULES) -> Self:
+        return self._with(self.switches.maximise(counts, rules), self.durations.maximise(counts.edges, rules))
+
+    def slopes(self, counts: Statistics) -> dict[str, Array]:
+        return self.switches.slopes(counts) | self.durations.slopes(counts.edges)
+
+    def leaped(self, old: Self, length: float, rules: Rules) -> Self:
+        far = extrapolated(old.durations.parameters(), self.durations.parameters(), length, rules)
+        return self._with(
+            self.switches.leaped(old.switches, length, rules), self.durations.with_parameters(far)
+        )
+
+    def guessed(self, labels: Indices, lengths: Indices) -> Self:
+        begins = np.diff(labels, prepend=-1) != 0
+        begins[np.cumsum(lengths) - lengths] = True
+        rows, stays = (np.bincount(each, minlength=self.n_states) for each in (labels, labels[begins]))
+        return self._with(
+            self.switches.guessed(labels, lengths), self.durations.near((rows + 2) / (stays + 1))
+        )
+
+    def forgets(self) -> bool:
+        return not self._kept().any() or self.n_states == 1
+
+    def allowed(self) -> NDArray[np.bool_] | None:
+        allowed = self.switches.allowed()
+        return None if allowed is None or (allowed | np.eye(self.n_states, dtype=bool)).all() else allowed
+
+    def reordered(self, order: NDArray[np.intp]) -> Self:
+        return self._with(self.switches.reordered(order), self.durations.reordered(order))
+
+    def settled(self) -> Self:
+        self.durations.check_limit()
+        return self
+
+
+@lru_cache(maxsize=16)
+def _topology(*packed: bytes) -> Topology:
+    """The edges are those that go on, then those that leave, each by node, and then the switches."""
+    ages, sources, targets = (np.frombuffer(array, np.int64) for array in packed)
+    states, stops = np.repeat(np.arange(len(ages)), ages), np.cumsum(ages)
+    nodes, exits = np.arange(stops[-1]), stops[-1] + np.arange(len(ages))
+    older = np.minimum(nodes + 1, stops[states] - 1)
+    return Topology(
+        len(nodes),
+        np.concatenate([nodes, nodes, exits[sources]]),
+        np.concatenate([older, exits[states], (stops - ages)[targets]]),
+        silent=(len(ages),),
+        scored_as=states,
+        reported_as=states,
+    )
+
+
+@dataclass(frozen=True)
+class _Family(ChainFamily):
+    durations: type[Durations]
+    max_duration: int | None
+    tail: str | None
+
+    def blank(self, observations: Observations, n_states: int) -> SemiMarkov:
+        transitions = (1 - np.eye(n_states)) / (n_states - 1) if n_states > 1 else np.ones((1, 1))
+        return SemiMarkov(transitions, self.durations.blank(n_states, self.max_duration, self.tail))
