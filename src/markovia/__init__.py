@@ -7,7 +7,11 @@ from markovia.errors import DataError, ImpossibleSequenceError, MarkoviaError, M
 
 if TYPE_CHECKING:
     from markovia import priors as priors
+    from markovia.chains import durations as durations
+    from markovia.chains.base import Chain as Chain
+    from markovia.chains.higher_order import HigherOrder as HigherOrder
     from markovia.chains.markov import MarkovChain as MarkovChain
+    from markovia.chains.semi_markov import SemiMarkov as SemiMarkov
     from markovia.data.sequences import Sequences as Sequences
     from markovia.emissions.autoregressive import Autoregressive as Autoregressive
     from markovia.emissions.bernoulli import Bernoulli as Bernoulli
@@ -74,6 +78,7 @@ _HOMES = {
     "Binomial": "emissions.binomial",
     "Bootstrap": "learn.bootstrap",
     "Categorical": "emissions.categorical",
+    "Chain": "chains.base",
     "Custom": "emissions.custom",
     "DwellCheck": "models.checks",
     "Exponential": "emissions.exponential",
@@ -83,6 +88,7 @@ _HOMES = {
     "Gaussian": "emissions.gaussian",
     "GaussianMixture": "emissions.gaussian_mixture",
     "HMM": "models.hmm",
+    "HigherOrder": "chains.higher_order",
     "Independent": "emissions.independent",
     "Lattice": "models.segmental.lattice",
     "Levels": "emissions.segments.levels",
@@ -105,6 +111,7 @@ _HOMES = {
     "SegmentScores": "emissions.segments.custom",
     "SegmentalHMM": "models.segmental.model",
     "Selection": "learn.selection",
+    "SemiMarkov": "chains.semi_markov",
     "Sequences": "data.sequences",
     "Sites": "models.segmental.tracks",
     "StateMatch": "models.matching",
@@ -125,7 +132,13 @@ _HOMES = {
     "select": "learn.selection",
     "select_segmental": "learn.segmental",
 }
-_MODULES = {"genes": "apps.genes", "plots": "plots", "priors": "priors"}
+_MODULES = {
+    "classify": "apps.classify",
+    "durations": "chains.durations",
+    "genes": "apps.genes",
+    "plots": "plots",
+    "priors": "priors",
+}
 
 __all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError", "priors"]
 __all__ += list(_HOMES)
