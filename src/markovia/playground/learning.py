@@ -1,0 +1,141 @@
+"""Learning a scene's tables back from its sequence."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+import markovia as mk
+from markovia.playground import limits
+from markovia.playground.scenes import Reply, Scene, Seed, pair_counts, tables_of
+
+N_RESTARTS = 6
+TOLERANCE = 1e-8
+SIZES = range(1, 7)
+SIZE_SMOOTHING = 0.1  # without it, one unforeseen symbol would make the held-out half impossible
+_LEAST_STEPS = 10
+_LEAST_TO_SPLIT = 40
+
+
+class Guess(Scene):
+    guess: Seed
+
+
+class Counting(Scene):
+    smoothing: Annotated[float, Field(ge=0, le=1000)]
+
+
+def baum_welch(scene: Guess) -> Reply:
+    """Every step of one run."""
+    start, fit = run(scene, scene.guess)
+    models = [start]
+    for _ in range(fit.n_iter):
+        models.append(mk.fit(scene.x, init=models[-1], max_iter=1, tol=None, progress=False).model)
+    return _outcome(scene, fit) | {"frames": [tables_of(model) for model in models], **_reference(scene)}
+
+
+def restarts(scene: Guess) -> Reply:
+    """Runs from several guesses, the first of which is the scene's."""
+    guesses = [(scene.guess + k) % (limits.MAX_SEED + 1) for k in range(N_RESTARTS)]
+    runs = [{"guess": guess, **_outcome(scene, run(scene, guess)[1])} for guess in guesses]
+    return {"runs": runs, **_reference(scene)}
+
+
+def counting(scene: Counting) -> Reply:
+    truth, n, symbols = scene.true_states, scene.hmm.n_states, scene.model.symbols
+    if truth is None:
+        raise mk.DataError("counting needs the true states, and your own observations have none")
+    fit = mk.fit(scene.x, init=blank(scene), known_states=truth, smoothing=scene.smoothing, progress=False)
+    seen = ~np.isnan(scene.values)
+    counts = {
+        "start": np.bincount(truth[:1], minlength=n),
+        "transitions": pair_counts(truth[:-1], truth[1:], (n, n)),
+        "probs": pair_counts(truth[seen], scene.values[seen], (n, len(symbols))) if symbols else None,
+    }
+    return {"learned": tables_of(fit.model), "counts": counts, "notes": fit.notes}
+
+
+def sizes(scene: Scene) -> Reply:
+    """Models of several sizes, fitted to the first half and scored on both."""
+    _require_steps(scene, _LEAST_TO_SPLIT)
+    half, symbols = len(scene.x) // 2, scene.model.symbols
+    choice = mk.select(
+        scene.x[:half],
+        n_states=SIZES,
+        emissions=mk.Categorical.family(symbols=symbols) if symbols else "gaussian",
+        smoothing=SIZE_SMOOTHING,
+        max_iter=limits.MAX_EM_STEPS,
+        restarts=4,
+        seed=0,
+        progress=False,
+    )
+    rows = [
+        {
+            "states": n,
+            "parameters": fit.n_parameters,
+            "training": fit.log_likelihood / half,
+            "heldOut": (fit.model.log_likelihood(scene.x) - fit.log_likelihood) / (len(scene.x) - half),
+            "bic": fit.bic,
+        }
+        for n, fit in choice.fits.items()
+    ]
+    return {"half": half, "sizes": rows, "bestByBic": choice.best.model.n_states}
+
+
+def run(scene: Scene, guess: int) -> tuple[mk.HMM, mk.Fit]:
+    """A random model, and Baum-Welch from it.
+
+    Which state learns which part is chance. The guess is put in the order in which it ends up nearest the
+    scene's model, so that each learned row stands beside the row that it is to be compared with.
+    """
+    _require_steps(scene, _LEAST_STEPS)
+    options: dict[str, Any] = {"max_iter": limits.MAX_EM_STEPS, "tol": TOLERANCE, "progress": False}
+    start = _random_model(scene, guess)
+    order = mk.match_states(scene.hmm, mk.fit(scene.x, init=start, **options).model).states
+    start = start.replace(chain=start.chain.reordered(order), emissions=start.emissions.reordered(order))
+    return start, mk.fit(scene.x, init=start, **options)
+
+
+def blank(scene: Scene) -> mk.HMM:
+    """A model of the scene's shape that knows nothing of its numbers."""
+    n, symbols = scene.hmm.n_states, scene.model.symbols
+    return scene.hmm.replace(
+        start=np.full(n, 1 / n),
+        transitions=np.full((n, n), 1 / n),
+        emissions=mk.Categorical(np.full((n, len(symbols)), 1 / len(symbols)), symbols=symbols)
+        if symbols
+        else mk.Gaussian(np.zeros(n), variances=np.ones(n)),
+    )
+
+
+def _random_model(scene: Scene, guess: int) -> mk.HMM:
+    """Odd guesses lean towards staying put. Most chains do, but from there EM misses one that alternates."""
+    rng, lean = np.random.default_rng(guess), 0.3 * (guess % 2)
+    n, symbols = scene.hmm.n_states, scene.model.symbols
+    seen = scene.values[~np.isnan(scene.values)]
+    return blank(scene).replace(
+        transitions=lean * np.eye(n) + (1 - lean) * rng.dirichlet(np.full(n, 2.0), n),
+        emissions=mk.Categorical(rng.dirichlet(np.full(len(symbols), 2.0), n), symbols=symbols)
+        if symbols
+        else mk.Gaussian(rng.choice(seen, n), variances=(seen.var() or 1) * rng.uniform(0.3, 2, n)),
+    )
+
+
+def _outcome(scene: Scene, fit: mk.Fit) -> Reply:
+    return {
+        "learned": tables_of(fit.model),
+        "history": fit.history,
+        "converged": fit.converged,
+        "collapsed": bool(fit.collapsed_states),
+        "accuracy": scene.accuracy(fit.model.viterbi(scene.x).states),
+        "notes": fit.notes,
+    }
+
+
+def _reference(scene: Scene) -> Reply:
+    return {"logLikelihood": scene.hmm.log_likelihood(scene.x)}
+
+
+def _require_steps(scene: Scene, least: int) -> None:
+    if (count := np.count_nonzero(~np.isnan(scene.values))) < least:
+        raise mk.DataError(f"this needs at least {least} observations, and the sequence has {count}")
