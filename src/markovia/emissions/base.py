@@ -28,7 +28,7 @@ from markovia.engine import direct
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.job import N_FEATURES, N_STATES, PARAMETERS
 from markovia.engine.memory import Floats
-from markovia.engine.problem import Guards, Scorer
+from markovia.engine.scoring import Guards, Scorer
 from markovia.errors import DataError, ModelError
 from markovia.priors import Parameter, Prior, Rules, log_prior
 
@@ -149,6 +149,11 @@ class Emissions(Storable):
     def mean_at(self, values: NDArray[Any], states: Labels) -> Array:
         """(T, D): what each row's state is expected to emit, given the row's context."""
         return self.mean()[states]
+
+    @property
+    def n_scored(self) -> int:
+        """The states that the kernels score: the user's, or with a `memory` tuples of them."""
+        return int(self.n_states ** (self.memory + 1))
 
     @cached_property
     def width(self) -> int:
@@ -300,7 +305,7 @@ class Emissions(Storable):
         header = [
             program.score.address,
             program.collect.address if collecting else 0,
-            self.n_states ** (self.memory + 1),
+            self.n_scored,
             self.width,
         ]
         supports = self.supports() + [_CONTEXT] * (self.width - self.n_features)

@@ -68,6 +68,8 @@ def drawn(probs: Array, states: Labels, lengths: Lengths, before: Labels, rng: n
     """A symbol for each state. `before` has the (S, lags) symbols that lead up to each sequence."""
     size, lags, out = probs.shape[-1], probs.ndim - 2, np.empty(len(states), np.int64)
     firsts = before @ size ** np.arange(lags)[::-1]
-    whole = (np.ascontiguousarray(array, np.int64) for array in (states, lengths, firsts))
-    _draw()(probs.cumsum(axis=-1).ravel(), rng.random(len(states)), *whole, size, size**lags, out)
+    states, lengths, firsts = (np.ascontiguousarray(array, np.int64) for array in (states, lengths, firsts))
+    _draw()(
+        probs.cumsum(axis=-1).ravel(), rng.random(len(states)), states, lengths, firsts, size, size**lags, out
+    )
     return out

@@ -12,7 +12,7 @@ from markovia.engine.compiler import Kernel, call, inline
 from markovia.engine.job import COLLECT, SCORE
 from markovia.engine.lanes import any_lane, is_nan, splat
 from markovia.engine.memory import Floats, Rows
-from markovia.engine.problem import Scorer
+from markovia.engine.scoring import Scorer
 
 _LENGTH, _N_STATISTICS, _WIDTH, _POSITIONS = range(4)
 

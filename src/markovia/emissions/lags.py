@@ -74,6 +74,6 @@ def _add_lags(
 def autoregressed(shocks: Array, states: Lengths, lengths: Lengths, past: Array, weights: Array) -> Array:
     """(T, D): each shock, plus its state's `weights` (D, p * D) times the rows before it, newest first."""
     values = np.array(shocks, np.float64, order="C")
-    whole = (np.ascontiguousarray(array, np.int64) for array in (states, lengths))
-    _add_lags()(values.ravel(), *whole, past.astype(np.float64).ravel(), weights.ravel())
+    states, lengths = (np.ascontiguousarray(array, np.int64) for array in (states, lengths))
+    _add_lags()(values.ravel(), states, lengths, past.astype(np.float64).ravel(), weights.ravel())
     return values

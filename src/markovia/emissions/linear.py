@@ -122,9 +122,17 @@ class Linear(Conditional):
 
     def parameters(self) -> dict[str, Parameter]:
         return {
-            name: Parameter(values, "real", (0,) * (name in self.shared), Normal)
+            name: Parameter(values, "real", (0,) * (name in self.shared), Normal, labels=self._labels(name))
             for name, values in self._values.items()
         }
+
+    def _labels(self, name: str) -> tuple[Sequence[str], ...] | None:
+        if name == "intercepts":
+            return None
+        columns = [[f"column {d}" for d in range(self.n_features)]] * (self.n_features > 1)
+        if name == "coefficients" and self.n_lags:
+            return [f"lag {k + 1}" for k in range(self.n_lags)], *columns, *columns
+        return *columns, covariates.input_headers(self._names, self._n_inputs)
 
     def with_parameters(self, values: Mapping[str, Array]) -> Self:
         changed = self.replace(**values)

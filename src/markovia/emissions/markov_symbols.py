@@ -106,7 +106,10 @@ class MarkovSymbols(Conditional):
         return self.decode(contexts.drawn(self.probs, states, lengths, before, rng)[:, None])
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"probs": Parameter(self.probs, "simplex", prior=Dirichlet)}
+        names = list(map(str, self.alphabets()[0] or ()))
+        return {
+            "probs": Parameter(self.probs, "simplex", prior=Dirichlet, labels=(names,) * (self.n_lags + 1))
+        }
 
     def with_parameters(self, values: Mapping[str, Array]) -> Self:
         rows = distributions("probs", values.get("probs", self.probs).reshape(-1, self.probs.shape[-1]), 2)

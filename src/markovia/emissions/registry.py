@@ -27,6 +27,7 @@ _KINDS = (
     "poisson_regression",
     "regression",
     "student_t",
+    "switching_mean",
     "tied",
     "von_mises",
     "zero_inflated",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.chains.base import Chain
+from markovia.chains.driven import DrivenChain
 from markovia.data.parameters import Array, Seed, generator, normalised
 from markovia.emissions.base import headers, logs
 from markovia.engine import inference
@@ -15,6 +16,7 @@ from markovia.errors import ModelError
 from markovia.models import tables
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
+from markovia.models.lagged import by_scorer
 from markovia.models.predictive import mixed_cdf
 from markovia.models.simulation import simulate_like
 
@@ -40,8 +42,6 @@ def residuals(
     if given not in ("past", "others"):
         raise ModelError(f"given is {given!r}, but must be 'past' or 'others'")
     rng, values, lengths = generator(seed), data.emission_rows, data.observations.sequence_lengths()
-    if hmm.emissions.memory:
-        raise ModelError(f"residuals cannot be had with {type(hmm.emissions).__name__} emissions")
     if given == "past":
         state_probs = _predicted(hmm, data)
     else:
@@ -62,10 +62,17 @@ def _first_rows(data: Dataset) -> NDArray[np.int64]:
 
 
 def _predicted(hmm: HMM, data: Dataset) -> Array:
-    """P(state at t | the rows before t), up to a factor where the chain can end."""
+    """P(the emissions' state at t | the rows before t), up to a factor where the chain can end."""
     solver = data.bounded(hmm._solver, inference.FILTER)
     filtered = data.explain(solver, inference.FILTER._replace(by_node=True))[1].output
-    return solver.chain.predicted(filtered, data.chain_columns, _first_rows(data))
+    chain, graph, firsts = solver.chain, solver.problem.graph, _first_rows(data)
+    scores = chain.class_scores(data.chain_columns) if isinstance(chain, DrivenChain) else None
+    nodes = np.roll(graph.step(filtered, scores), 1, axis=0)
+    nodes[firsts] = graph.start
+    if scores is not None:
+        classes = graph.roles.start_classes
+        nodes[firsts] *= np.where(classes >= 0, np.exp(scores[firsts][:, classes]), 1.0)
+    return by_scorer(graph, nodes, hmm.emissions.n_scored)
 
 
 def _log_predicted(hmm: HMM, data: Dataset) -> Array:

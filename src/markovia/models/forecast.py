@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovia.data.parameters import Seed, finite_array, generator, whole_number
-from markovia.data.sequences import Observations
+from markovia.data.inputs import UNREAD, inputs_for_sample
+from markovia.data.parameters import Array, Seed, finite_array, generator, whole_number
+from markovia.data.sequences import Data, Observations
 from markovia.emissions.base import headers
 from markovia.errors import DataError, ModelError
 from markovia.models.ahead import Ahead, look_ahead
@@ -16,7 +17,7 @@ from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
 from markovia.models.predictive import mixed_cdf, mixed_quantiles
 
-_MOST_CELLS = 10**8
+MOST_CELLS = 10**8
 
 
 class Futures(NamedTuple):
@@ -34,7 +35,7 @@ class Forecast:
     """
 
     def __init__(self, hmm: HMM, observations: Observations, ahead: Ahead) -> None:
-        probs, self._survival, self._draw_states = ahead
+        self._ahead, probs, self._survival = ahead, ahead.probs, ahead.survival
         self._hmm, self._observations, self._probs = hmm, observations, probs
         self._rows = probs.reshape(-1, hmm.n_states)
         self._columns = observations.columns or hmm.columns or headers(None, hmm.emissions.n_features)
@@ -56,17 +57,15 @@ class Forecast:
     @cached_property
     def mean(self) -> Any:
         """(steps,) or (steps, D) expected observations. A column of symbols gives the likeliest."""
-        emissions = self._hmm.emissions
-        unknown = np.full((len(self._rows), emissions.n_features), np.nan)
-        return self._by_column(emissions.decode(emissions.impute(unknown, self._rows)))
+        return self._by_column(self._hmm.emissions.decode(self._means()))
 
     def quantiles(self, levels: ArrayLike = (0.05, 0.5, 0.95)) -> Any:
-        """Each column's exact quantiles. One level is shaped like `mean`; a list adds a last axis."""
+        """Each column's quantiles. One level is shaped like `mean`; a list adds a last axis."""
         given = finite_array("levels", levels, 0, 1)
         if not ((given > 0) & (given < 1)).all():
             raise ModelError(f"levels must be between 0 and 1, such as 0.95, not {given.tolist()}")
         emissions, n_rows, each = self._hmm.emissions, len(self._rows), given.ravel()
-        found = mixed_quantiles(emissions, np.repeat(self._rows, len(each), axis=0), np.tile(each, n_rows))
+        found = self._quantiles(each).reshape(-1, emissions.n_features)
         values = emissions.decode(found).reshape(n_rows, len(each), -1).swapaxes(1, 2)
         if not given.ndim:
             return self._by_column(values[:, :, 0])
@@ -82,34 +81,26 @@ class Forecast:
         if len(chosen) != 1:
             names = ", ".join(repr(self._columns[d]) for d in alphabets) or "none"
             raise ModelError(f"symbol_probs needs one column of symbols, and the model has {names}")
-        symbols = alphabets[chosen[0]]
-        codes = np.full((len(symbols), emissions.n_features), np.nan)
-        codes[:, chosen[0]] = np.arange(len(symbols))
-        return self._result(self._rows @ np.exp(emissions.log_scores(codes)).T, symbols)
+        return self._result(self._symbol_chances(chosen[0]), alphabets[chosen[0]])
 
     def cdf(self, value: ArrayLike) -> Any:
         """P(observation <= value) at each step, shaped like `mean`. Give one value, or one per column."""
-        emissions, row = self._hmm.emissions, np.array(value, object).ravel()
-        asked = Dataset(
-            Observations((row.repeat(len(self._columns)) if len(row) == 1 else row)[None]), emissions
-        )
-        asked.check()
-        if np.isnan(asked.batch.values).any():
-            raise DataError("the value is missing")
-        by_state = mixed_cdf(
-            emissions, np.eye(emissions.n_states), asked.batch.values.repeat(emissions.n_states, 0)
-        )
-        return self._by_column(np.minimum(self._rows @ by_state[1], 1.0))
+        row = np.array(value, object).ravel()
+        asked = Observations((row.repeat(len(self._columns)) if len(row) == 1 else row)[None])
+        return self._by_column(np.minimum(self._cdf(asked), 1.0))
 
     def sample(self, n: int = 1, *, seed: Seed = None) -> Futures:
         """`n` whole futures, which keep the dependence between steps and between columns."""
         rng, n, (n_sequences, steps, _) = generator(seed), whole_number("n", n, 1), self._probs.shape
-        if n * n_sequences * steps * self._hmm.emissions.n_features > _MOST_CELLS:
+        if n * n_sequences * steps * self._hmm.emissions.n_features > MOST_CELLS:
             raise ModelError(
-                f"a sample has at most {_MOST_CELLS:,} values; draw several, with different seeds"
+                f"a sample has at most {MOST_CELLS:,} values; draw several, with different seeds"
             )
-        states = self._draw_states(n, rng).reshape(-1, steps)
-        values = self._hmm.emissions.sample(np.maximum(states.ravel(), 0), rng)
+        nodes = self._ahead.draw(n, rng).reshape(-1, steps)
+        states, values = (
+            np.where(nodes < 0, -1, self._ahead.graph.states_of(nodes)),
+            self._emitted(nodes, rng),
+        )
         if (ended := states.ravel() < 0).any():
             values = np.where(
                 ended[:, None], np.nan if values.dtype.kind in "iuf" else np.array(None), values
@@ -118,6 +109,36 @@ class Forecast:
         return Futures(
             states.reshape(shape), values.reshape(*shape, *values.shape[1:] * (values.shape[1] > 1))
         )
+
+    # These five give encoded values, with a row for each step of each sequence.
+
+    def _means(self) -> Array:
+        emissions = self._hmm.emissions
+        return emissions.impute(np.full((len(self._rows), emissions.n_features), np.nan), self._rows)
+
+    def _quantiles(self, levels: Array) -> Array:
+        probs = np.repeat(self._rows, len(levels), axis=0)
+        return mixed_quantiles(self._hmm.emissions, probs, np.tile(levels, len(self._rows)))
+
+    def _symbol_chances(self, d: int) -> Array:
+        emissions = self._hmm.emissions
+        codes = np.full((len(emissions.alphabets()[d] or ()), emissions.n_features), np.nan)
+        codes[:, d] = np.arange(len(codes))
+        return self._rows @ np.exp(emissions.log_scores(codes)).T
+
+    def _cdf(self, value: Observations) -> Array:
+        n = self._hmm.emissions.n_states
+        return self._rows @ mixed_cdf(self._hmm.emissions, np.eye(n), self._encoded(value).repeat(n, 0))[1]
+
+    def _emitted(self, nodes: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
+        return self._hmm.emissions.sample(self._ahead.graph.states_of(np.maximum(nodes.ravel(), 0)), rng)
+
+    def _encoded(self, value: Observations) -> NDArray[Any]:
+        asked = Dataset(value, self._hmm.emissions)
+        asked.check()
+        if np.isnan(asked.observed).any():
+            raise DataError("the value is missing")
+        return asked.observed
 
     def _by_column(self, values: NDArray[Any]) -> Any:
         if len(self._columns) == 1:
@@ -158,9 +179,38 @@ class Forecast:
         return steps
 
 
-def forecast(hmm: HMM, data: Dataset, steps: int) -> Forecast:
+def forecast(hmm: HMM, data: Dataset, steps: int, future_inputs: Data = None) -> Forecast:
     """The distribution of the next `steps` states and observations of each sequence."""
     steps = whole_number("steps", steps, 1)
-    if steps * len(data.observations.sequence_lengths()) * hmm.n_states > _MOST_CELLS:
-        raise ModelError(f"a forecast has at most {_MOST_CELLS:,} state probabilities; ask for fewer steps")
-    return Forecast(hmm, data.observations, look_ahead(hmm._solver, data, steps))
+    if steps * len(data.observations.sequence_lengths()) * hmm.n_states > MOST_CELLS:
+        raise ModelError(f"a forecast has at most {MOST_CELLS:,} state probabilities; ask for fewer steps")
+    inputs = _future_rows(hmm, data.observations, steps, future_inputs)
+    ahead = look_ahead(hmm._solver, data, steps, inputs)
+    if not hmm.emissions.conditional:
+        return Forecast(hmm, data.observations, ahead)
+    from markovia.models.conditional_forecast import ConditionalForecast  # a subclass
+
+    return ConditionalForecast(hmm, data, ahead, inputs)
+
+
+def _future_rows(hmm: HMM, past: Observations, steps: int, given: Data) -> Observations | None:
+    """A row for each step of each sequence in turn. One sequence's serve for all, and ids are respected."""
+    if given is None:
+        if hmm.emissions.reads_inputs or (hmm.chain.reads_inputs and steps > 1):
+            raise DataError(
+                "this model depends on inputs, so give future_inputs= with a row for each step ahead"
+            )
+        return None
+    if not hmm.reads_inputs:
+        raise ModelError(f"future_{UNREAD}")
+    if past.ids is not None and past.ids.name in getattr(given, "columns", ()):
+        places = past.ids.get_indexer(given[past.ids.name])
+        if places.min() < 0 or (np.bincount(places, minlength=len(past.ids)) != steps).any():
+            raise DataError(
+                f"future_inputs needs {steps} row(s) for each {past.ids.name} in the data, and no others"
+            )
+        given = given.iloc[np.argsort(places, kind="stable")]
+    try:
+        return inputs_for_sample(given, steps, len(past.sequence_lengths()), True)[2]
+    except DataError as error:
+        raise DataError(f"future_inputs: {error.cause}", error.row, error.column) from None

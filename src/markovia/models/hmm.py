@@ -72,6 +72,8 @@ class HMM(Inferring):
             names = [columns] if isinstance(columns, str) else columns
             columns = distinct("columns", names, emissions.n_features, "columns in the emissions")
         self._set(chain=chain, emissions=emissions, columns=columns)
+        if emissions.memory:
+            _ = self._problem  # refuses now what would not fit
 
     @property
     def n_states(self) -> int:
@@ -140,11 +142,16 @@ class HMM(Inferring):
         values = self.emissions.simulate(states, lengths, rng, given)
         return Sample(states, lengths, self.state_names, values[:, 0] if values.shape[1] == 1 else values)
 
-    def forecast(self, x: Data, steps: int, **rows: Unpack[LabelledRows]) -> "Forecast":
-        """The distribution of each sequence's next `steps` states and observations."""
+    def forecast(
+        self, x: Data, steps: int, *, future_inputs: Data = None, **rows: Unpack[LabelledRows]
+    ) -> "Forecast":
+        """The distribution of each sequence's next `steps` states and observations.
+
+        `future_inputs` has a row for each step: of each sequence in turn, or once for them all.
+        """
         from markovia.models.forecast import forecast
 
-        return forecast(self, self._read(x, **rows), steps)
+        return forecast(self, self._read(x, **rows), steps, future_inputs)
 
     def impute(self, x: Data, **rows: Unpack[LabelledRows]) -> Any:
         """The data with each gap filled by its mean given all that was seen, or by the likeliest symbol."""

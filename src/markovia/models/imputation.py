@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from markovia.emissions.base import headers
-from markovia.engine import inference
+from markovia.models import lagged
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
 
@@ -13,10 +13,13 @@ from markovia.models.hmm import HMM
 def impute(hmm: HMM, data: Dataset) -> Any:
     """The data with each gap filled by its mean given all that was seen, or by the likeliest symbol."""
     observations, emissions, values = data.observations, hmm.emissions, data.emission_rows
-    smoothed = data.explain(hmm._solver, inference.SMOOTH)[1].output
+    smoothed = lagged.smoothed_scorers(hmm._solver, data)
     filled, gaps = observations.values.copy(), np.isnan(data.observed)
     if (rows := gaps.any(axis=1)).any():
-        guesses = emissions.decode(emissions.impute(values[rows].astype(np.float64), smoothed[rows]))
+        if emissions.n_lags:
+            guesses = emissions.decode(lagged.filled_in_order(emissions, data, smoothed)[rows])
+        else:
+            guesses = emissions.decode(emissions.impute(values[rows].astype(np.float64), smoothed[rows]))
         if filled.dtype.kind == "f" and guesses.dtype.kind not in "iuf":
             filled = filled.astype(object)
         filled[gaps] = guesses[gaps[rows]]

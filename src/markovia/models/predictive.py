@@ -14,7 +14,7 @@ _MAGNITUDE = np.int64(2**63 - 1)
 
 
 def _blocks(emissions: Emissions, n_rows: int) -> Iterator[slice]:
-    size = max(_CELLS // (emissions.n_states * emissions.n_features), 1)
+    size = max(_CELLS // (emissions.n_scored * emissions.width), 1)
     return (slice(first, first + size) for first in range(0, n_rows, size))
 
 
@@ -27,11 +27,13 @@ def mixed_cdf(emissions: Emissions, state_probs: Array, values: NDArray[Any]) ->
     return mixed
 
 
-def mixed_quantiles(emissions: Emissions, state_probs: Array, levels: Array) -> Array:
+def mixed_quantiles(
+    emissions: Emissions, state_probs: Array, levels: Array, context: Array | None = None
+) -> Array:
     """(T, D): the least encoded value at which each row's distribution function reaches the row's level.
 
     Bisection runs over the floats themselves, in their order. It needs no scale, and lands exactly on counts
-    and on point masses.
+    and on point masses. `context` has the rest of each row, for emissions that read lags or inputs.
     """
     lowest, highest, whole = np.array([support[:3] for support in emissions.supports()], np.float64).T
     shape = (len(state_probs), emissions.n_features)
@@ -40,7 +42,10 @@ def mixed_quantiles(emissions: Emissions, state_probs: Array, levels: Array) -> 
         middle = np.where(unsettled, (low >> 1) + (high >> 1) + (low & high & 1), high)
         trial = _ranks(middle).view(np.float64)
         with np.errstate(all="ignore"):  # the first trials are at the ends of the floats
-            up_to = mixed_cdf(emissions, state_probs, np.where(whole, np.floor(trial), trial))[1]
+            rows = np.where(whole, np.floor(trial), trial)
+            up_to = mixed_cdf(
+                emissions, state_probs, rows if context is None else np.hstack([rows, context])
+            )[1]
         reached = up_to >= levels[:, None]
         low, high = np.where(reached, low, middle), np.where(reached, middle, high)
     return _ranks(high).view(np.float64) + 0.0  # not -0.0

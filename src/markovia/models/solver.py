@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from markovia.chains import remembering
 from markovia.chains.base import Chain
 from markovia.emissions.base import Emissions
 from markovia.engine import inference
@@ -26,6 +27,8 @@ class Solver:
     def __init__(self, chain: Chain, emissions: Emissions, beam: float | None = None) -> None:
         if beam is not None and not (isinstance(beam, numbers.Real) and 0 < beam < np.inf):
             raise ModelError(f"beam is a width in nats, such as 20, and must be above 0, not {beam!r}")
+        if emissions.memory and chain.wide_labels:
+            chain.refuse(f"{type(emissions).__name__} emissions")
         self.chain, self.emissions, self.beam = chain, emissions, beam
         self._approximations: dict[tuple[int, int], tuple[Solver, Problem | None]] = {}
 
@@ -40,6 +43,8 @@ class Solver:
         return self._problem_of(self.chain.graph_by_chain)  # type: ignore[attr-defined]
 
     def _problem_of(self, graph: Graph) -> Problem:
+        if self.emissions.memory:
+            graph = remembering.expanded(graph, self.emissions.n_states, self.emissions.memory)
         return Problem(graph, self.emissions.scorer, self.chain.edge_scorer, beam=self.beam)
 
     def run(self, request: Request, batch: Batch) -> Outcome:
@@ -49,9 +54,11 @@ class Solver:
             outcome = inference.run(self._by_chain, request._replace(by_node=True), batch)
         else:
             outcome = inference.run(self.problem, request, batch)
-        if outcome.statistics is None:
+        if (counts := outcome.statistics) is None:
             return outcome
-        return outcome._replace(statistics=self.chain.fold(outcome.statistics))
+        if self.emissions.memory:
+            counts = remembering.folded(counts, self.chain.graph)
+        return outcome._replace(statistics=self.chain.fold(counts))
 
     def bounded(self, request: Request, batch: Batch, ahead: int = 0) -> "Solver":
         """A solver whose one `problem` is exact for this request and `ahead` more steps, to work by node."""
@@ -72,7 +79,10 @@ class Solver:
             if (longest, level) not in self._approximations:
                 chain, strict = self.chain.approximation(longest, level)
                 solver = Solver(chain, self.emissions, self.beam)
-                self._approximations[longest, level] = solver, strict and solver._problem_of(strict)
+                self._approximations[longest, level] = (
+                    solver,
+                    None if strict is None else solver._problem_of(strict),
+                )
             yield self._approximations[longest, level]
 
 
