@@ -87,6 +87,8 @@ class SemiMarkov(Chain):
         """
         if not isinstance(durations, str) or durations not in KINDS:
             raise ModelError(f"durations is {durations!r}, but must be one of {', '.join(KINDS)}")
+        if tail not in (None, "geometric"):
+            raise ModelError(f"tail is {tail!r}, but can only be 'geometric'")
         limit = None if max_duration is None else whole_number("max_duration", max_duration, 1)
         return _Family(KINDS[durations], limit, tail)
 
@@ -120,13 +122,14 @@ class SemiMarkov(Chain):
     def graph(self) -> Graph:
         ages, (sources, targets, probs) = self._ages_followed(), self.switches.edges()
         n_nodes = sum(ages.tolist())
+        size = max(n_nodes, self.n_states * int(ages.max()) // 10)  # tables by age are as wide as the longest
         refuse_if_huge(
-            n_nodes, 2 * n_nodes + len(probs), f"following stays of up to {ages.max():,} steps", _WAY_OUT
+            size, 2 * size + len(probs), f"following stays of up to {ages.max():,} steps", _WAY_OUT
         )
         chances = self.durations.chances(ages)
         chances[:, self._kept(), 0] = [[1], [0]]
-        by_node = chances[:, np.arange(ages.max()) < ages[:, None]]
-        start = np.bincount(np.cumsum(ages) - ages, self.start, n_nodes)
+        by_node = chances.swapaxes(1, 2)[:, _followed(ages)]
+        start = np.append(self.start, np.zeros(n_nodes - self.n_states))
         topology = _topology(*(array.astype(np.int64).tobytes() for array in (ages, sources, targets)))
         return Graph(topology, start, np.append(by_node, probs))
 
@@ -141,7 +144,7 @@ class SemiMarkov(Chain):
             return chain, None
         graph = chain.graph
         weights = graph.weights.copy()
-        weights[(np.cumsum(ages) - 1)[tailed]] = 0
+        weights[_oldest(ages)[tailed]] = 0
         return chain, Graph(graph.topology, graph.start, weights)
 
     def walk(
@@ -155,13 +158,13 @@ class SemiMarkov(Chain):
     def fold(self, counts: Statistics) -> Statistics:
         """The counts of `switches`, with the durations' as `edges` and each state's rows as `ends`."""
         ages = self._ages_followed()
-        firsts, n_nodes = np.cumsum(ages) - ages, len(counts.starts)
-        by_age = np.zeros((2, self.n_states, self.durations.last_age or ages.max()))
-        by_age[:, np.arange(by_age.shape[2]) < ages[:, None]] = counts.moves[: 2 * n_nodes].reshape(2, -1)
-        rows = by_age.sum(axis=(0, 2)) + np.add.reduceat(counts.ends, firsts)
+        followed, n_nodes = _followed(ages), len(counts.starts)
+        by_age = np.zeros((2, self.n_states, self.durations.last_age or len(followed)))
+        by_age.swapaxes(1, 2)[:, : len(followed)][:, followed] = counts.moves[: 2 * n_nodes].reshape(2, -1)
+        rows = by_age.sum(axis=(0, 2)) + np.bincount(followed.nonzero()[1], counts.ends)
         by_age[:, self._kept()] = 0
         moves = self.switches.moves_from(counts.moves[2 * n_nodes :])
-        return Statistics(counts.starts[firsts], moves, rows, counts.emissions, by_age)
+        return Statistics(counts.starts[: self.n_states], moves, rows, counts.emissions, by_age)
 
     def visits(self, counts: Statistics) -> Array:
         return counts.ends
@@ -218,17 +221,28 @@ class SemiMarkov(Chain):
         return self
 
 
+def _followed(ages: Indices) -> NDArray[np.bool_]:
+    """[age, state]: the nodes, in their order. One age's states are neighbours, and so share a vector."""
+    return np.arange(ages.max())[:, None] < ages
+
+
+def _oldest(ages: Indices) -> Indices:
+    """Each state's last node."""
+    return _followed(ages).cumsum().reshape(-1, len(ages))[ages - 1, np.arange(len(ages))] - 1
+
+
 @lru_cache(maxsize=16)
 def _topology(*packed: bytes) -> Topology:
     """The edges are those that go on, then those that leave, each by node, and then the switches."""
     ages, sources, targets = (np.frombuffer(array, np.int64) for array in packed)
-    states, stops = np.repeat(np.arange(len(ages)), ages), np.cumsum(ages)
-    nodes, exits = np.arange(stops[-1]), stops[-1] + np.arange(len(ages))
-    older = np.minimum(nodes + 1, stops[states] - 1)
+    followed = _followed(ages)
+    (age, states), numbers = followed.nonzero(), followed.cumsum().reshape(followed.shape) - 1
+    nodes, exits = np.arange(len(states)), len(states) + np.arange(len(ages))
+    older = numbers[np.minimum(age + 1, ages[states] - 1), states]
     return Topology(
         len(nodes),
         np.concatenate([nodes, nodes, exits[sources]]),
-        np.concatenate([older, exits[states], (stops - ages)[targets]]),
+        np.concatenate([older, exits[states], targets]),
         silent=(len(ages),),
         scored_as=states,
         reported_as=states,

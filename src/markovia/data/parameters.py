@@ -60,6 +60,8 @@ class Immutable(ABC):
         def show(value: object) -> str:
             if isinstance(value, np.ndarray):
                 return " ".join(np.array2string(value, precision=4, separator=", ", threshold=100).split())
+            if isinstance(value, tuple) and len(value) > 100:
+                return f"({', '.join(map(repr, value[:3]))}, ...)"
             return repr(value)
 
         return f"{type(self).__name__}({', '.join(f'{k}={show(v)}' for k, v in self.arguments().items())})"
