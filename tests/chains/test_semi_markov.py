@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import markovia as mk
-from markovia.chains import durations
-from markovia.chains.semi_markov import SemiMarkov
+from markovia import SemiMarkov, durations
 from tests.chains import battery
 from tests.chains.variants import path_logs
 from tests.random_models import draw, random_hmm

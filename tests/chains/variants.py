@@ -6,9 +6,7 @@ import numpy as np
 from scipy import sparse, stats
 
 import markovia as mk
-from markovia.chains import durations
-from markovia.chains.higher_order import HigherOrder
-from markovia.chains.semi_markov import SemiMarkov
+from markovia import HigherOrder, SemiMarkov, durations
 from tests.random_models import random_chain
 from tests.reference import log
 
@@ -34,7 +32,7 @@ def random_variant(rng, kind, n=3):
         return chain.replace(transitions=sparse.csr_array(chain.transitions))
     if kind.startswith("order"):
         order, width = int(kind.split()[1]), n + ("ending" in kind)
-        *openings, top = (rng.dirichlet(np.ones(width), (n,) * j) for j in range(1, order + 1))
+        *openings, top = (rng.dirichlet(np.full(width, 4), (n,) * j) for j in range(1, order + 1))
         if "sparse" in kind:
             top *= top > top.min(axis=-1, keepdims=True)
             top = sparse.coo_array(top / top.sum(axis=-1, keepdims=True))

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovia as mk
+from markovia import progress
 from markovia.data.sequences import observe
-from markovia.learn import progress
 
 TRUTH = mk.HMM(transitions=[[0.9, 0.1], [0.2, 0.8]], emissions=mk.Gaussian([3, 0], variances=[1, 1]))
 X = TRUTH.sample(600, seed=0).observations
@@ -173,3 +173,19 @@ def test_the_bar_shows_on_a_terminal_only(monkeypatch, capsys):
 def test_bad_requests_are_named(x, how, message):
     with pytest.raises(mk.MarkoviaError, match=message):
         mk.fit(x, **how)
+
+
+def test_an_m_step_that_overshoots_is_shortened():
+    class Reckless(mk.Poisson):
+        overshoots = True
+
+        def maximise(self, sums, rules):
+            return self.replace(rates=self.rates * (super().maximise(sums, rules).rates / self.rates) ** 7)
+
+    x, moves = np.random.default_rng(0).poisson(np.repeat([2, 9], 100)), [[0.9, 0.1], [0.1, 0.9]]
+    ours, plain = (
+        mk.fit(x, init=mk.HMM(transitions=moves, emissions=kind([3.0, 6.0])), max_iter=60, tol=None)
+        for kind in (Reckless, mk.Poisson)
+    )
+    assert (np.diff(ours.history) > -1e-9).all()
+    assert ours.log_likelihood == pytest.approx(plain.log_likelihood, abs=0.01)

@@ -34,7 +34,7 @@ Indices = NDArray[np.int64]
 NO_RULES = Rules()
 
 _MOST_BYTES = 4 << 30
-_BYTES_PER_NODE, _BYTES_PER_EDGE = 1000, 200  # in lanes, with the packed copies and the counts
+_BYTES_PER_NODE, _BYTES_PER_EDGE, _BYTES_PER_CELL = 1000, 200, 50  # with the engine's copies and the counts
 _NAMES_SHOWN = 20
 
 
@@ -273,6 +273,14 @@ def refuse_if_huge(n_nodes: int, n_edges: int, what: str, way_out: str) -> None:
         raise ModelError(
             f"{what} expands to {nodes} internal states and {edges} moves, which would take about "
             f"{gigabytes} GB; the limit is {_MOST_BYTES >> 30} GB. {way_out}"
+        )
+
+
+def refuse_if_too_dense(n_states: int, way_out: str) -> None:
+    if (size := n_states**2 * _BYTES_PER_CELL) > _MOST_BYTES:
+        raise ModelError(
+            f"a dense chain of {_count(n_states)} states would take about {_count(size >> 30)} GB; the "
+            f"limit is {_MOST_BYTES >> 30} GB. {way_out}"
         )
 
 

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovia.chains import histories, history_tables, listing, shapes
 from markovia.chains.base import NO_RULES, Chain, ChainFamily, Indices, Table
+from markovia.chains.first_order import named_paths
 from markovia.chains.interpolation import Interpolation, interpolated, read_interpolation
-from markovia.chains.markov import MarkovChain, named_paths
+from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Array, whole_number
 from markovia.data.sequences import Data, Observations, observe
 from markovia.data.sparse import Listed, is_sparse

@@ -1,6 +1,5 @@
 """The first-order Markov chain."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
@@ -8,10 +7,16 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovia.chains import estimation, shapes, structure
-from markovia.chains.base import NO_RULES, Chain, ChainFamily, Indices, Table, refuse_if_huge
+from markovia.chains import estimation, shapes
+from markovia.chains.base import (
+    NO_RULES,
+    ChainFamily,
+    Indices,
+    Table,
+    refuse_if_too_dense,
+)
 from markovia.chains.extrapolation import scaled
-from markovia.data.encoding import Alphabet, symbols_in
+from markovia.chains.first_order import FirstOrder, named_paths
 from markovia.data.parameters import (
     Array,
     distributions,
@@ -21,15 +26,15 @@ from markovia.data.parameters import (
     summing_to_one,
     whole_number,
 )
-from markovia.data.sequences import Data, Observations, observe
+from markovia.data.sequences import Data, Observations
 from markovia.data.sparse import is_sparse
 from markovia.engine.graph import Graph
 from markovia.engine.launch import NO_FLOATS, Statistics
-from markovia.errors import DataError, ModelError
+from markovia.errors import ModelError
 from markovia.priors import Dirichlet, Mask, Parameter, Rules, smoothing_priors
 
 
-class MarkovChain(Chain):
+class MarkovChain(FirstOrder):
     """A chain in which `transitions[i, j]` is the probability of moving from state i to state j.
 
     `start` is a distribution, or "stationary"; without it, every state is as likely. With `end`, each row of
@@ -39,9 +44,6 @@ class MarkovChain(Chain):
     """
 
     kind = "markov_chain"
-    transitions: Array
-    start: Array
-    end: Array | None
     stationary_start: bool
 
     def __new__(cls, transitions: Any, *, start: Any = None, end: Any = None, state_names: Any = None) -> Any:
@@ -154,63 +156,12 @@ class MarkovChain(Chain):
         names, states, sizes = named_paths(paths, lengths, by)
         n = len(names)
         if not sparse:
-            refuse_if_huge(n, n * n // 4, f"a dense chain of {n:,} states", "Give sparse=True.")
+            refuse_if_too_dense(n, "Give sparse=True.")
         blank = cls(
             shapes.seen(states, sizes, n).sparse() if sparse else np.full((n, n), 1 / n), state_names=names
         )
         rules = Rules(priors=smoothing_priors(smoothing, blank.parameters()))
         return blank.maximise(blank.count(states, sizes), rules)
-
-    def log_probability(self, path: Data, *, lengths: Any = None, by: Any = None) -> float:
-        """The log-probability of a path of state names or indices, summed over sequences."""
-        observations = observe(path, lengths, by)
-        return self.log_probability_of(self.states_in(observations), observations.sequence_lengths())
-
-    def probability(self, path: Data, *, lengths: Any = None, by: Any = None) -> float:
-        return math.exp(self.log_probability(path, lengths=lengths, by=by))
-
-    def n_step(self, steps: int) -> Array:
-        """[i, j] is the probability of being in state j, `steps` steps after being in state i."""
-        result, power = np.eye(self.n_states), self.transitions
-        for bit in reversed(f"{whole_number('steps', steps, 0):b}"):
-            result = result @ power if bit == "1" else result
-            power = power @ power
-            if self.end is None:  # squaring would double the rounding in the row sums each time
-                power /= power.sum(axis=1, keepdims=True)
-        return result
-
-    def stationary(self) -> Array:
-        """The distribution that a step leaves unchanged: in the long run, each state's share of the time.
-
-        A periodic chain has one, though `n_step` never settles on it. A chain with several is refused.
-        """
-        if self.end is not None:
-            raise ModelError("a chain with end probabilities has no stationary distribution")
-        rows = self.stationary_distributions()
-        if len(rows) > 1:
-            groups = "; ".join(
-                ", ".join(str(self.state_names[i]) for i in np.flatnonzero(row)) for row in rows
-            )
-            raise ModelError(
-                f"the stationary distribution is not unique: the chain is reducible, with {len(rows)} closed "
-                f"classes of states ({groups}). stationary_distributions() gives one for each"
-            )
-        return rows[0]
-
-    def stationary_distributions(self) -> Array:
-        """A row for each class of states that is never left. Every mixture of the rows is stationary too."""
-        return structure.stationary_rows(self.transitions, self.end)
-
-    @property
-    def period(self) -> int:
-        """The number of steps after which the long-run pattern repeats; 1 for an aperiodic chain."""
-        return math.lcm(*(c.period or 1 for c in structure.classes(self.transitions) if c.closed))
-
-    def dwell_times(self) -> Array:
-        """The expected length of a stay in each state; inf for one that is never left."""
-        leaving = self.transitions.sum(axis=1, where=~np.eye(self.n_states, dtype=bool))
-        with np.errstate(divide="ignore", over="ignore"):
-            return 1 / (leaving if self.end is None else leaving + self.end)
 
     def tables(self) -> list[Table]:
         names = [f"to {name}" for name in self.state_names]
@@ -256,17 +207,6 @@ class MarkovChain(Chain):
             starts.astype(float), moves.reshape(n, n).astype(float), ends.astype(float), np.zeros(0)
         )
 
-    def log_probability_of(self, states: NDArray[np.int64], lengths: NDArray[np.int64]) -> float:
-        stops = np.cumsum(lengths)
-        with np.errstate(divide="ignore"):
-            moves = np.log(self._move_probs(states[:-1], states[1:]))
-            moves[stops[:-1] - 1] = 0
-            ends = 0 if self.end is None else np.log(self.end[states[stops - 1]]).sum()
-            return float(np.log(self.start[states[stops - lengths]]).sum() + moves.sum() + ends)
-
-    def _move_probs(self, sources: Indices, targets: Indices) -> Array:
-        return self.transitions[sources, targets]
-
     def edges(self) -> tuple[Indices, Indices, Array]:
         """The moves that are allowed: their sources in order, their targets and their probabilities."""
         sources, targets = np.nonzero(self.transitions)
@@ -277,10 +217,6 @@ class MarkovChain(Chain):
         moves = np.zeros(self.transitions.shape)
         moves[self.transitions > 0] = by_edge
         return moves
-
-    def forgets(self) -> bool:
-        """Whether every state that can recur lies in one aperiodic class."""
-        return [c.period for c in structure.classes(self.transitions) if c.period] == [1]
 
     def parameters(self) -> dict[str, Parameter]:
         """What fitting estimates. With `end`, a row of transitions sums to 1 together with its end."""
@@ -312,23 +248,6 @@ class MarkovChain(Chain):
         return self.replace(transitions=self.transitions[np.ix_(order, order)], start=start, end=end)
 
 
-def named_paths(paths: Data, lengths: Any, by: Any) -> tuple[tuple[Hashable, ...], Indices, Indices]:
-    """The distinct states, sorted, the paths as their indices, and the paths' lengths."""
-    observations = observe(paths, lengths, by)
-    names = symbols_in(observations) or (0,)
-    if observations.values.shape[1] != 1:
-        raise DataError(f"a path has one column, not {observations.values.shape[1]}")
-    states = Alphabet(names, "state").encode(observations)[:, 0]
-    if (missing := np.isnan(states)).any():
-        raise observations.error("the state is missing", int(missing.argmax()), 0)
-    numbered = names == tuple(range(len(names)))
-    return (
-        tuple(map(str, names)) if numbered else names,
-        states.astype(np.int64),
-        observations.sequence_lengths(),
-    )
-
-
 @lru_cache(maxsize=8)
 def uniform_chain(n_states: int) -> MarkovChain:
     return MarkovChain(np.full((n_states, n_states), 1 / n_states))
@@ -336,7 +255,5 @@ def uniform_chain(n_states: int) -> MarkovChain:
 
 class _AllMoves(ChainFamily):
     def blank(self, observations: Observations, n_states: int) -> MarkovChain:
-        refuse_if_huge(
-            n_states, n_states**2 // 4, f"a dense chain of {n_states:,} states", "Give a sparse chain=."
-        )
+        refuse_if_too_dense(n_states, "Give a sparse chain=.")
         return uniform_chain(n_states)

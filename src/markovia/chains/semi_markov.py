@@ -256,5 +256,6 @@ class _Family(ChainFamily):
     tail: str | None
 
     def blank(self, observations: Observations, n_states: int) -> SemiMarkov:
+        refuse_if_huge(n_states, n_states**2, "this chain", "Use fewer states, or give a sparse chain=.")
         transitions = (1 - np.eye(n_states)) / (n_states - 1) if n_states > 1 else np.ones((1, 1))
         return SemiMarkov(transitions, self.durations.blank(n_states, self.max_duration, self.tail))

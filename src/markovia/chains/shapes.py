@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from markovia.chains.base import Indices, refuse_if_huge
+from markovia.chains.base import Indices, refuse_if_huge, refuse_if_too_dense
 from markovia.data.parameters import Array, whole_number
 from markovia.data.sparse import Listed
 from markovia.errors import ModelError
@@ -18,7 +18,7 @@ def stored(moves: Listed, sparse: bool | None) -> Any:
     n = moves.shape[0]
     if sparse or (sparse is None and n > _MOST_DENSE):
         return moves.sparse()
-    refuse_if_huge(n, n * n // 4, f"a dense chain of {n:,} states", "Give sparse=True.")
+    refuse_if_too_dense(n, "Give sparse=True.")
     return moves.dense()
 
 
