@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from markovia.chains import durations as durations
     from markovia.chains.base import Chain as Chain
     from markovia.chains.higher_order import HigherOrder as HigherOrder
+    from markovia.chains.logit import LogitChain as LogitChain
     from markovia.chains.markov import MarkovChain as MarkovChain
     from markovia.chains.semi_markov import SemiMarkov as SemiMarkov
+    from markovia.chains.time_varying import TimeVaryingChain as TimeVaryingChain
     from markovia.data.sequences import Sequences as Sequences
     from markovia.emissions.autoregressive import Autoregressive as Autoregressive
     from markovia.emissions.bernoulli import Bernoulli as Bernoulli
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from markovia.emissions.segments.levels import Levels as Levels
     from markovia.emissions.segments.lexicon import Lexicon as Lexicon
     from markovia.emissions.student_t import StudentT as StudentT
+    from markovia.emissions.switching_mean import SwitchingMean as SwitchingMean
     from markovia.emissions.tied import Tied as Tied
     from markovia.emissions.von_mises import VonMises as VonMises
     from markovia.emissions.zero_inflated import ZeroInflated as ZeroInflated
@@ -96,6 +99,7 @@ _HOMES = {
     "LogNormal": "emissions.log_normal",
     "LogScores": "emissions.log_scores",
     "LogisticRegression": "emissions.logistic_regression",
+    "LogitChain": "chains.logit",
     "MarkovChain": "chains.markov",
     "MarkovSymbols": "emissions.markov_symbols",
     "Mixture": "emissions.mixture",
@@ -120,7 +124,9 @@ _HOMES = {
     "StreamViterbi": "models.streams.decoding",
     "StudentT": "emissions.student_t",
     "Summary": "learn.summary",
+    "SwitchingMean": "emissions.switching_mean",
     "Tied": "emissions.tied",
+    "TimeVaryingChain": "chains.time_varying",
     "Track": "models.segmental.tracks",
     "VonMises": "emissions.von_mises",
     "ZeroInflated": "emissions.zero_inflated",

@@ -11,7 +11,7 @@ _PATIENCE = 0.3  # seconds before the bar appears
 
 @contextmanager
 def counter(title: str, total: int | None, wanted: bool | None) -> Iterator[Callable[..., None]]:
-    """Yield `advance(remark="")`, to call after each of `total` steps. By default only a terminal shows it."""
+    """Yield `advance(remark="")`, to call after each step. By default the bar shows only on a terminal."""
     if wanted is None:
         wanted = sys.stderr is not None and sys.stderr.isatty()
     began, steps = time.monotonic(), 0
