@@ -51,6 +51,13 @@ def test_the_filter_is_exact_where_only_it_needs_a_long_stay():
     assert_allclose(hmm.filter([0] * 90 + [1])[:90, 0], 1 / (1 + np.exp(-odds)), rtol=1e-9)
 
 
+@pytest.mark.parametrize("age", [5, 24, 25, 26, 52])
+def test_a_forecast_goes_on_from_an_old_stay(age):
+    hmm = mk.HMM(chain=SemiMarkov(SWAP, durations.Poisson([4.0, 1e4])), emissions=CLEAR)
+    lasting = stats.poisson.sf(age + np.arange(6) - 2, 3)
+    assert_allclose(hmm.forecast([0] * age, 5).state_probs[:, 0], lasting[1:] / lasting[0], rtol=1e-9)
+
+
 def test_the_last_stay_is_censored():
     paths = mk.Sequences([[0, 0, 0, 1, 1], [0] * 6, [1, 0, 0, 1, 1, 1]])
     fit = mk.fit(
@@ -141,6 +148,7 @@ def test_long_stays_cost_no_more_than_the_data():
     [
         (lambda: SemiMarkov([[0.5, 0.5], [1, 0]], durations.Poisson([2, 2])), "the diagonal is 0"),
         (lambda: SemiMarkov(SWAP, durations.Poisson([2, 2, 2])), "durations have 3"),
+        (lambda: SemiMarkov(np.ones((2, 2, 2)) / 2, durations.Poisson([2, 2])), "combine with a HigherOrder"),
         (lambda: SemiMarkov(SWAP, [2, 2]), "mk.durations"),
         (lambda: durations.Poisson([0.5]), r"means\[0\] is 0.5"),
         (lambda: durations.NegativeBinomial([2.0], sizes=[0.0]), r"sizes\[0\]"),

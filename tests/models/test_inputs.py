@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovia as mk
+from markovia.chains.logit import LogitChain
 from tests.chains import battery
 from tests.chains.variants import random_variant
 
@@ -64,6 +65,17 @@ def test_a_shuffled_index_and_an_unknown_column_are_refused():
         HMM.filter(FRAME.y, inputs=FRAME[["u", "v"]][::-1])
     with pytest.raises(mk.DataError, match="no column 'w'"):
         HMM.filter(FRAME, inputs=["u", "w"])
+
+
+def test_an_array_cannot_feed_parts_that_name_different_columns():
+    line = mk.Regression([0.0, 2.0], [[1.0], [-1.0]], variances=[1, 1], input_names=["u"])
+    hmm = mk.HMM(
+        chain=LogitChain(MOVES, np.zeros((2, 2, 1)), input_names=["v"]), emissions=line, columns=["y"]
+    )
+    assert np.isfinite(hmm.log_likelihood(FRAME))
+    for call in (lambda: hmm.filter(Y, inputs=U[:, 0]), lambda: hmm.sample(inputs=U[:, 0])):
+        with pytest.raises(mk.DataError, match="give a frame"):
+            call()
 
 
 def test_inputs_that_nothing_reads_are_refused():

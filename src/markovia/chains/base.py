@@ -140,14 +140,6 @@ class Chain(Storable):
         """
         return self, None
 
-    def predicted(self, filtered: Array, columns: Array, firsts: Indices) -> Array:
-        """P(state at t | earlier rows), up to a factor, from the filter by node and `encode`'s columns."""
-        if self.edge_scorer is not None:
-            self.refuse("residuals")
-        nodes = self.graph.step(np.roll(filtered, 1, axis=0))
-        nodes[firsts] = self.graph.start
-        return self.graph.report(nodes)
-
     def _name_states(self, n_states: int, names: Iterable[Hashable] | None) -> None:
         numbered = tuple(map(str, range(n_states))) if names is None else None
         names = numbered or distinct("state_names", names, n_states, "states")  # type: ignore[arg-type]

@@ -48,6 +48,11 @@ class HigherOrder(Chain):
         interpolation: ArrayLike | str | None = None,
         state_names: Iterable[Hashable] | None = None,
     ) -> None:
+        if isinstance(transitions, Chain):
+            raise ModelError(
+                f"a HigherOrder chain takes a table, and does not combine with a {type(transitions).__name__}; "
+                "HigherOrder.lifted starts one from a MarkovChain"
+            )
         sparse = is_sparse(transitions)
         tables = history_tables.given(transitions, start, openings, sparse)
         order, (n, *_, width) = len(tables) - 1, tables[-1].shape

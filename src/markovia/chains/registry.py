@@ -6,6 +6,8 @@ CHAINS = Registry(
     {
         "markov_chain": "chains.markov:MarkovChain",
         "higher_order": "chains.higher_order:HigherOrder",
+        "logit": "chains.logit:LogitChain",
+        "time_varying": "chains.time_varying:TimeVaryingChain",
         "semi_markov": "chains.semi_markov:SemiMarkov",
     }
 )

@@ -47,6 +47,11 @@ class SemiMarkov(Chain):
     ) -> None:
         if isinstance(start, str):
             self.refuse("a stationary start")
+        if isinstance(transitions, Chain) or getattr(transitions, "ndim", 2) > 2:
+            raise ModelError(
+                "a SemiMarkov chain takes one matrix of transitions; it does not combine with a HigherOrder, "
+                "input-driven or factorial chain"
+            )
         switches = MarkovChain(transitions, start=start, state_names=state_names)
         if not isinstance(durations, Durations):
             raise ModelError(

@@ -15,7 +15,7 @@ from markovia.engine.inference import Outcome
 from markovia.engine.job import Request
 from markovia.engine.launch import OutsideSupportError
 from markovia.engine.pieces import NONE_KNOWN, Batch
-from markovia.errors import ImpossibleSequenceError
+from markovia.errors import DataError, ImpossibleSequenceError
 from markovia.models.solver import Solver
 
 
@@ -25,6 +25,17 @@ def match_score_columns(observations: Observations, chain: Chain, emissions: Emi
     if emissions.kind == "log_scores" and given is not None and set(given) == set(names := chain.state_names):
         observations.values = observations.values[:, [given.index(name) for name in names]]
         observations.columns = names
+
+
+def require_named_inputs(inputs: Observations | None, chain: Chain, emissions: Emissions) -> None:
+    """An array's columns go by position, which cannot serve parts that each name other ones."""
+    if inputs is None or inputs.columns is not None or not (chain.reads_inputs and emissions.reads_inputs):
+        return
+    ours, theirs = chain.input_names, emissions.input_names
+    if ours and theirs and ours != theirs and any(isinstance(name, str) for name in (*ours, *theirs)):
+        raise DataError(
+            f"the chain reads the inputs {list(ours)} and the emissions {list(theirs)}, so give a frame"
+        )
 
 
 class Dataset:
@@ -45,6 +56,8 @@ class Dataset:
     ) -> None:
         lengths = observations.lengths if weights is None else observations.sequence_lengths()
         self.observations = observations
+        if chain is not None:
+            require_named_inputs(observations.inputs, chain, emissions)
         values = emissions.encode(observations)
         if chain is not None and (columns := chain.encode(observations)) is not None:
             values = np.concatenate([values, columns], axis=1, dtype=np.float64)

@@ -15,7 +15,7 @@ from markovia.errors import DataError, ModelError
 from markovia.models.ahead import Ahead, look_ahead
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
-from markovia.models.predictive import mixed_cdf, mixed_quantiles
+from markovia.models.predictive import mixed_quantiles
 
 MOST_CELLS = 10**8
 
@@ -127,8 +127,7 @@ class Forecast:
         return self._rows @ np.exp(emissions.log_scores(codes)).T
 
     def _cdf(self, value: Observations) -> Array:
-        n = self._hmm.emissions.n_states
-        return self._rows @ mixed_cdf(self._hmm.emissions, np.eye(n), self._encoded(value).repeat(n, 0))[1]
+        return self._rows @ self._hmm.emissions.cdf(self._encoded(value).astype(np.float64))[1][0]
 
     def _emitted(self, nodes: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
         return self._hmm.emissions.sample(self._ahead.graph.states_of(np.maximum(nodes.ravel(), 0)), rng)

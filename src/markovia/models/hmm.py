@@ -15,6 +15,7 @@ from markovia.data.parameters import Array, Seed, distinct, generator
 from markovia.data.sequences import Data
 from markovia.emissions.base import Emissions
 from markovia.errors import ModelError
+from markovia.models.dataset import require_named_inputs
 from markovia.models.inferring import Inferring, LabelledRows, Rows
 from markovia.models.results import Sample
 
@@ -53,6 +54,8 @@ class HMM(Inferring):
         if chain is None:
             if transitions is None:
                 raise ModelError("give transitions= or chain=")
+            if isinstance(transitions, Chain):
+                raise ModelError(f"give a {type(transitions).__name__} as chain=, not as transitions=")
             chain = MarkovChain(transitions, start=start, end=end, state_names=state_names)
         elif any(given is not None for given in (start, transitions, end)):
             raise ModelError("give either chain=, or start=, transitions= and end=")
@@ -136,6 +139,7 @@ class HMM(Inferring):
         """
         rng = generator(seed)
         n_steps, n_sequences, given = inputs_for_sample(inputs, n_steps, n_sequences, self.reads_inputs)
+        require_named_inputs(given, self.chain, self.emissions)
         states, lengths = self.chain.walk(n_steps, n_sequences, rng, given)
         if given is not None and n_steps is not None and len(states) < len(given.values):  # some have ended
             given = given.take(np.flatnonzero(np.arange(n_steps) < lengths[:, None]))

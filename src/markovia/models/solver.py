@@ -2,8 +2,8 @@
 
 import itertools
 import numbers
-from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Solver:
         if emissions.memory and chain.wide_labels:
             chain.refuse(f"{type(emissions).__name__} emissions")
         self.chain, self.emissions, self.beam = chain, emissions, beam
-        self._approximations: dict[tuple[int, int], tuple[Solver, Problem | None]] = {}
+        self._approximations: dict[tuple[int, int], tuple[Solver, _Strict | None]] = {}
 
     @cached_property
     def problem(self) -> Problem:
@@ -49,50 +49,72 @@ class Solver:
 
     def run(self, request: Request, batch: Batch) -> Outcome:
         if self.chain.unbounded:
-            return self._run_widening(request, batch, 0)[1]
-        if batch.known.ndim == 2:
-            outcome = inference.run(self._by_chain, request._replace(by_node=True), batch)
+            _, solver, outcome = self._widened(request, batch, _longest(batch))
         else:
-            outcome = inference.run(self.problem, request, batch)
-        if (counts := outcome.statistics) is None:
+            solver, outcome = self, self._by_edge(request, batch)
+        if outcome.statistics is None:
             return outcome
-        if self.emissions.memory:
-            counts = remembering.folded(counts, self.chain.graph)
-        return outcome._replace(statistics=self.chain.fold(counts))
+        return outcome._replace(statistics=solver.chain.fold(outcome.statistics))
+
+    def _by_edge(self, request: Request, batch: Batch) -> Outcome:
+        """With counts for the chain's own graph."""
+        if batch.known.ndim == 2:
+            return inference.run(self._by_chain, request._replace(by_node=True), batch)
+        outcome = inference.run(self.problem, request, batch)
+        if self.emissions.memory and outcome.statistics is not None:
+            return outcome._replace(statistics=remembering.folded(outcome.statistics, self.chain.graph))
+        return outcome
 
     def bounded(self, request: Request, batch: Batch, ahead: int = 0) -> "Solver":
         """A solver whose one `problem` is exact for this request and `ahead` more steps, to work by node."""
-        return self._run_widening(request, batch, ahead)[0] if self.chain.unbounded else self
+        if not self.chain.unbounded:
+            return self
+        level = self._widened(request, batch, _longest(batch, ahead))[0]
+        # The stay in progress may be nearly as old as the data needed, and it goes on from there.
+        return self._approximation(_longest(batch, ahead), level + (ahead > 0))[0]
 
-    def _run_widening(self, request: Request, batch: Batch, ahead: int) -> tuple["Solver", Outcome]:
-        longest = ahead + (len(batch.values) if batch.lengths is None else int(batch.lengths.max()))
-        for solver, strict in self._widenings(longest):
-            outcome = solver.run(request, batch)
-            if strict is None or _agree(solver.problem, strict, request, batch, outcome):
-                break
-        return solver, outcome
-
-    def _widenings(self, longest: int) -> Iterator[tuple["Solver", Problem | None]]:
-        spare = max(longest.bit_length() - 3, 0)  # rounding up lets similar lengths share a graph
-        longest = ((longest >> spare) + 1) << spare
+    def _widened(self, request: Request, batch: Batch, longest: int) -> tuple[int, "Solver", Outcome]:
+        """The first approximation that is exact for these data, with its level and its outcome."""
         for level in itertools.count():
-            if (longest, level) not in self._approximations:
-                chain, strict = self.chain.approximation(longest, level)
-                solver = Solver(chain, self.emissions, self.beam)
-                self._approximations[longest, level] = (
-                    solver,
-                    None if strict is None else solver._problem_of(strict),
-                )
-            yield self._approximations[longest, level]
+            solver, strict = self._approximation(longest, level)
+            outcome = solver._by_edge(request, batch)
+            if strict is None or solver._needs_no_more(strict, request, batch, outcome):
+                break
+        return level, solver, outcome
+
+    def _approximation(self, longest: int, level: int) -> tuple["Solver", "_Strict | None"]:
+        if (longest, level) not in self._approximations:
+            chain, graph = self.chain.approximation(longest, level)
+            solver = Solver(chain, self.emissions, self.beam)
+            strict = None if graph is None else _Strict(graph, solver._problem_of(graph))
+            self._approximations[longest, level] = solver, strict
+        return self._approximations[longest, level]
+
+    def _needs_no_more(self, strict: "_Strict", request: Request, batch: Batch, outcome: Outcome) -> bool:
+        """Whether the paths that `strict` lacks have no weight. A filter must not need them at any row."""
+        ours, n_rows = outcome.log_totals, len(batch.values) if batch.lengths is None else batch.lengths
+        if outcome.statistics is not None:  # which say so without another pass
+            lightest = 1.0 if batch.weights is None else batch.weights.min()
+            used = outcome.statistics.moves[strict.graph.weights == 0].sum() / lightest
+            return bool(np.isneginf(ours).any() or used <= _ROUNDING * np.sum(n_rows + np.abs(ours)))
+        if request.form and not request.backward:
+            problems, n_rows = (self.problem, strict.problem), 1
+            ours, theirs = (inference.run(p, inference.RUNNING_LIKELIHOOD, batch).output for p in problems)
+        else:
+            total = inference.BEST_SCORE if request.decodes else inference.LIKELIHOOD
+            theirs = inference.run(strict.problem, total, batch).log_totals
+        return bool((theirs >= ours - _ROUNDING * (n_rows + np.abs(ours))).all())
 
 
-def _agree(loose: Problem, strict: Problem, request: Request, batch: Batch, outcome: Outcome) -> bool:
-    """Whether the paths that `strict` lacks have no weight. A filter must not need them at any row."""
-    if request.form and not request.backward:
-        ours, theirs = (inference.run(p, inference.RUNNING_LIKELIHOOD, batch).output for p in (loose, strict))
-        n_rows = np.int64(1)
-    else:
-        total = inference.BEST_SCORE if request.decodes else inference.LIKELIHOOD
-        ours, theirs = outcome.log_totals, inference.run(strict, total, batch).log_totals
-        n_rows = np.int64(len(batch.values)) if batch.lengths is None else batch.lengths  # type: ignore[assignment]
-    return bool((theirs >= ours - _ROUNDING * (n_rows + np.abs(ours))).all())
+class _Strict(NamedTuple):
+    """A chain without the paths that its graph only approximates."""
+
+    graph: Graph
+    problem: Problem
+
+
+def _longest(batch: Batch, ahead: int = 0) -> int:
+    """Rounded up, so that similar lengths share a graph."""
+    longest = ahead + (len(batch.values) if batch.lengths is None else int(batch.lengths.max()))
+    spare = max(longest.bit_length() - 3, 0)
+    return ((longest >> spare) + 1) << spare
