@@ -50,7 +50,7 @@ class HigherOrder(Chain):
     ) -> None:
         if isinstance(transitions, Chain):
             raise ModelError(
-                f"a HigherOrder chain takes a table, and does not combine with a {type(transitions).__name__}; "
+                f"a HigherOrder takes a table, and does not combine with a {type(transitions).__name__}; "
                 "HigherOrder.lifted starts one from a MarkovChain"
             )
         sparse = is_sparse(transitions)

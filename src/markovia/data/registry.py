@@ -15,6 +15,9 @@ class Registry(Mapping[str, Any]):
         module, name = self._homes[kind].split(":")
         return getattr(import_module(f"markovia.{module}"), name)
 
+    def __contains__(self, kind: object) -> bool:
+        return kind in self._homes
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._homes)
 

@@ -19,13 +19,19 @@ from markovia.models.hmm import HMM
 _WHOLE_MODELS = Registry(
     {
         "hmm": "models.hmm:HMM",
+        "segmental_hmm": "models.segmental.model:SegmentalHMM",
+        "anomaly_detector": "apps.anomalies.detector:AnomalyDetector",
+        "prokaryote_genes": "apps.genes.prokaryotes.model:ProkaryoteModel",
     }
 )
 _MODELS: Mapping[str, Any] = ChainMap(_WHOLE_MODELS, CHAINS)  # type: ignore[arg-type]
+_SEGMENT_EMISSIONS = Registry(
+    {"lexicon": "emissions.segments.lexicon:Lexicon", "levels": "emissions.segments.levels:Levels"}
+)
 _EMISSIONS = ChainMap(USER_FAMILIES, FAMILIES)  # type: ignore[arg-type]
 _PARTS: dict[str, Mapping[str, Any]] = {  # the fields that hold an object
     "chain": CHAINS,
-    "emissions": _EMISSIONS,
+    "emissions": ChainMap(_EMISSIONS, _SEGMENT_EMISSIONS),  # type: ignore[arg-type]
     "components": _EMISSIONS,
     "durations": durations.KINDS,
     "model": _WHOLE_MODELS,

@@ -64,8 +64,10 @@ class HMM(Inferring):
         elif state_names is not None:
             chain = chain.replace(state_names=state_names)
         if not isinstance(emissions, Emissions):
+            by_segment = type(emissions).__module__.startswith("markovia.emissions.segments")
             raise ModelError(
                 f"emissions must be such as mk.Categorical(probs), not {type(emissions).__name__}"
+                + "; for segments, use mk.SegmentalHMM" * by_segment
             )
         if emissions.n_states != chain.n_states:
             raise ModelError(
