@@ -7,6 +7,11 @@ from markovia.errors import DataError, ImpossibleSequenceError, MarkoviaError, M
 
 if TYPE_CHECKING:
     from markovia import priors as priors
+    from markovia.apps.anomalies import Anomalies as Anomalies
+    from markovia.apps.anomalies import AnomalyDetector as AnomalyDetector
+    from markovia.apps.anomalies import anomalies as anomalies
+    from markovia.apps.regimes import Regimes as Regimes
+    from markovia.apps.regimes import regimes as regimes
     from markovia.chains import durations as durations
     from markovia.chains.base import Chain as Chain
     from markovia.chains.higher_order import HigherOrder as HigherOrder
@@ -74,6 +79,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `markovia --help` does not wait for NumPy and numba.
 _HOMES = {
+    "Anomalies": "apps.anomalies",
+    "AnomalyDetector": "apps.anomalies",
     "Autoregressive": "emissions.autoregressive",
     "Barriers": "models.segmental.tracks",
     "Bernoulli": "emissions.bernoulli",
@@ -110,6 +117,7 @@ _HOMES = {
     "Paths": "models.results",
     "Poisson": "emissions.poisson",
     "PoissonRegression": "emissions.poisson_regression",
+    "Regimes": "apps.regimes",
     "Regression": "emissions.regression",
     "Sample": "models.results",
     "SegmentScores": "emissions.segments.custom",
@@ -130,11 +138,13 @@ _HOMES = {
     "Track": "models.segmental.tracks",
     "VonMises": "emissions.von_mises",
     "ZeroInflated": "emissions.zero_inflated",
+    "anomalies": "apps.anomalies",
     "fit": "learn.fitting",
     "fit_segmental": "learn.segmental",
     "load": "models.files",
     "loads": "models.files",
     "match_states": "models.matching",
+    "regimes": "apps.regimes",
     "select": "learn.selection",
     "select_segmental": "learn.segmental",
 }

@@ -9,7 +9,20 @@ from typing import Any
 
 import click
 
-from markovia.cli import check, decode, fit, forecast, genes, playground, sample, score, show, summary
+from markovia.cli import (
+    anomalies,
+    check,
+    decode,
+    fit,
+    forecast,
+    genes,
+    playground,
+    regimes,
+    sample,
+    score,
+    show,
+    summary,
+)
 from markovia.errors import MarkoviaError
 
 _INTERRUPTED = 130  # what shells report for Ctrl-C
@@ -53,6 +66,8 @@ class _Commands(click.Group):
         forecast.forecast,
         forecast.impute,
         genes.genes,
+        regimes.regimes,
+        anomalies.anomalies,
         playground.playground,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
