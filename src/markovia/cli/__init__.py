@@ -12,6 +12,7 @@ import click
 from markovia.cli import (
     anomalies,
     check,
+    classify,
     decode,
     fit,
     forecast,
@@ -68,6 +69,7 @@ class _Commands(click.Group):
         genes.genes,
         regimes.regimes,
         anomalies.anomalies,
+        classify.classify,
         playground.playground,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
