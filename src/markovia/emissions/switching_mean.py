@@ -167,6 +167,7 @@ class SwitchingMean(Conditional):
         """For each tuple, the products of [1][the lags' deviations][the residual]."""
         return newton.symmetric(sums.reshape(-1, self.n_lags + 2, self.n_lags + 2))
 
+    @functools.cached_property
     def _levers(self) -> Array:
         """(tuples, N): how each tuple's residual falls as each mean rises."""
         tuples = _tuples(self.n_states, self.n_lags)
@@ -177,7 +178,7 @@ class SwitchingMean(Conditional):
 
     def maximise(self, sums: Array, rules: Rules) -> Self:
         """The means, then the coefficients, then the variances, each by least squares given the others."""
-        grams, levers, tuples = self._grams(sums), self._levers(), _tuples(self.n_states, self.n_lags)
+        grams, levers, tuples = self._grams(sums), self._levers, _tuples(self.n_states, self.n_lags)
         parameters, before = self.parameters(), self._by_state(grams[:, -1, -1])
         weighted = levers.T / (tuples[:, 0] @ self.variances[:, 0])
         curvature, pulls = (weighted * grams[:, 0, 0]) @ levers, weighted @ grams[:, 0, -1]
@@ -205,7 +206,7 @@ class SwitchingMean(Conditional):
         variances, pooled = self._by_tuple()[2], self._by_state(grams)
         return {
             "coefficients": pooled[:, -1, 1:-1] / self.variances,
-            "means": self._levers().T @ (grams[:, :1, -1] / variances),
+            "means": self._levers.T @ (grams[:, :1, -1] / variances),
             "variances": 0.5 * (pooled[:, -1, -1:] / self.variances - pooled[:, 0, :1]) / self.variances,
         }
 
