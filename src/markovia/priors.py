@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovia.data.parameters import Array, Immutable, finite_array, normalised
+from markovia.data.sparse import sums
 from markovia.errors import ModelError
 
 Domain = Literal["real", "positive", "unit", "angle", "simplex", "covariance"]
@@ -317,7 +318,7 @@ def best_rows(
         return normalised(counts, current)
 
     def totals(values: Array) -> Array:
-        return values.sum(axis=-1, keepdims=True) if rows is None else np.bincount(rows, values)[rows]
+        return values.sum(axis=-1, keepdims=True) if rows is None else sums(rows, values)[rows]
 
     if frozen is None:
         return np.divide(counts, total := totals(counts), out=current.copy(), where=total > 0)

@@ -6,11 +6,11 @@ The graph's nodes are the chain's own business: histories, ages, joint states. U
 import numbers
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from markovia.data.documents import Storable, write_document
 from markovia.data.encoding import Alphabet, is_missing
 from markovia.data.inputs import inputs_for_sample
 from markovia.data.parameters import Array, Seed, distinct, generator
+from markovia.data.parameters import Table as Table
 from markovia.data.sequences import Data, Observations
 from markovia.engine.graph import Graph
 from markovia.engine.launch import Statistics
@@ -50,15 +51,6 @@ class Walk:
     def labels(self) -> NDArray[Any]:
         """The states by name."""
         return Alphabet(self.state_names).decode(self.states)
-
-
-class Table(NamedTuple):
-    """Parameters for people to read. Without `rows` to name them, there is a row for each state."""
-
-    title: str
-    headers: list[str]
-    values: Array
-    rows: Sequence[str] | None = None
 
 
 class Chain(Storable):

@@ -8,7 +8,7 @@ import numpy as np
 
 from markovia.chains.base import Indices, refuse_if_huge, refuse_if_too_dense
 from markovia.data.parameters import Array, whole_number
-from markovia.data.sparse import Listed
+from markovia.data.sparse import Listed, sums
 from markovia.errors import ModelError
 
 _MOST_DENSE = 1000  # states, unless the user says
@@ -46,7 +46,7 @@ def onward(n: int, skip: int, stay: float | None, ends: bool) -> tuple[Listed, A
         return moves, None
     sources, targets = moves.places.T
     inside = targets < n
-    end = np.bincount(sources[~inside], moves.values[~inside])[:n]
+    end = sums(sources[~inside], moves.values[~inside])[:n]
     return Listed((n, n), (sources * n + targets)[inside], moves.values[inside]), end
 
 

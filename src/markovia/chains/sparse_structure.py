@@ -18,7 +18,7 @@ _SMALL_CLASS = 300  # states, up to which elimination is quick, and keeps its di
 class Classes(NamedTuple):
     """The sets of states that all lead to each other."""
 
-    labels: NDArray[np.int64]  # each state's
+    labels: NDArray[np.int32]  # each state's
     periods: NDArray[np.int64]  # 0 for a single state that cannot be visited twice
     closed: NDArray[np.bool_]
 

@@ -4,8 +4,8 @@ import functools
 import numbers
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable
-from typing import Any, NoReturn, Self
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,15 @@ Array = NDArray[np.float64]
 Seed = int | np.random.Generator | None
 
 SUM_TOLERANCE = 1e-6  # lets float32 through, and not 0.333 for a third
+
+
+class Table(NamedTuple):
+    """Parameters for people to read. Without `rows` to name them, there is a row for each state."""
+
+    title: str
+    headers: list[str]
+    values: Array
+    rows: Sequence[str] | None = None
 
 
 class Immutable(ABC):
@@ -71,7 +80,8 @@ def _same(ours: Any, theirs: Any) -> bool:
     if is_sparse(ours) or is_sparse(theirs):
         if isinstance(ours, dict) or not (is_sparse(ours) and is_sparse(theirs)):
             return type(ours) is type(theirs) and ours == theirs
-        return all(map(np.array_equal, Listed.read("", ours), Listed.read("", theirs)))
+        pairs: Any = zip(Listed.read("", ours), Listed.read("", theirs), strict=True)
+        return all(np.array_equal(*pair) for pair in pairs)
     if isinstance(ours, np.ndarray) or isinstance(theirs, np.ndarray):
         return np.array_equal(ours, theirs)
     if isinstance(ours, tuple) and isinstance(theirs, tuple) and ours and hasattr(ours[0], "shape"):

@@ -22,6 +22,11 @@ def is_sparse(given: object) -> bool:
     return isinstance(given, Mapping) or (sparse is not None and sparse.issparse(given))
 
 
+def sums(groups: NDArray[Any], values: Array) -> Array:
+    """For each group from 0, the sum of its values."""
+    return np.bincount(groups, values).astype(np.float64, copy=False)
+
+
 class Listed(NamedTuple):
     """Entries in the order of their cells. A listed zero stays listed, so that a fit keeps its shape."""
 
@@ -39,11 +44,12 @@ class Listed(NamedTuple):
         if (np.diff(cells) > 0).all():
             return cls(shape, cells, values)
         distinct, places = np.unique(cells, return_inverse=True)
-        return cls(shape, distinct, np.bincount(places, values).astype(np.float64))
+        return cls(shape, distinct, sums(places, values))
 
     @classmethod
     def read(cls, name: str, given: Any) -> Self:
         """From what `is_sparse`, or from the cells of an array that are not zero."""
+        places: Any
         if isinstance(given, np.ndarray):
             shape, places, values = given.shape, np.nonzero(given), given[given != 0]
         elif isinstance(given, Mapping):
@@ -88,7 +94,7 @@ class Listed(NamedTuple):
     def totals(self) -> Array:
         """For each entry, the sum of its row."""
         rows = self.rows
-        return np.bincount(rows, self.values)[rows]
+        return sums(rows, self.values)[rows]
 
     def normalised(self) -> Self:
         """Rows that sum to 1, or stay at 0."""
@@ -104,7 +110,8 @@ class Listed(NamedTuple):
         """SciPy's array of coordinates, which has a copy of the values."""
         from scipy.sparse import coo_array
 
-        return coo_array((self.values.copy(), np.unravel_index(self.cells, self.shape)), shape=self.shape)
+        places: Any = np.unravel_index(self.cells, self.shape)
+        return coo_array((self.values.copy(), places), shape=self.shape)
 
 
 def _from_fields(name: str, fields: Mapping[str, Any]) -> tuple[tuple[int, ...], Indices, Array]:

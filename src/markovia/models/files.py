@@ -21,6 +21,7 @@ _WHOLE_MODELS = Registry(
         "hmm": "models.hmm:HMM",
         "segmental_hmm": "models.segmental.model:SegmentalHMM",
         "anomaly_detector": "apps.anomalies.detector:AnomalyDetector",
+        "classifier": "apps.classify.model:Classifier",
         "prokaryote_genes": "apps.genes.prokaryotes.model:ProkaryoteModel",
     }
 )
