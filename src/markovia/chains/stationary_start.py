@@ -11,6 +11,7 @@ from markovia.data.parameters import Array
 from markovia.priors import Mask, best_rows
 
 _ROUNDS = 5
+_FEW_STARTS = 0.02
 _STEP_SIZES = 0.5 ** np.arange(12)
 
 
@@ -29,7 +30,8 @@ def improve_transitions(
 ) -> tuple[Array, Array]:
     """Raise sum(moves * log A) + sum(starts * log stationary(A)) if it can be. Gives A and stationary(A)."""
     value = xlogy(moves, transitions).sum() + xlogy(starts, start).sum()
-    for _ in range(_ROUNDS):
+    # Where the moves far outnumber the starts, one round all but settles it, and EM does the rest.
+    for _ in range(_ROUNDS if starts.sum() > _FEW_STARTS * moves.sum() else 1):
         target = best_rows(
             moves + transitions * start_slopes(transitions, start, starts), transitions, frozen
         )

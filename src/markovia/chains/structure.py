@@ -80,6 +80,8 @@ def stationary_within(transitions: Array) -> Array:
 
 def stationary_rows(transitions: Array, end: Array | None) -> Array:
     """One stationary distribution for each closed class from which no sequence ends."""
+    if end is None and transitions.all():
+        return stationary_within(transitions)[None]
     lasting = [
         c.states for c in classes(transitions) if c.closed and (end is None or not end[c.states].any())
     ]
