@@ -10,8 +10,10 @@ from markovia.cli.options import (
     OUTPUT_FILE,
     data_argument,
     data_options,
+    inputs_option,
     json_option,
     model_argument,
+    plot_option,
     prefix_option,
     seed_option,
     verbatim_option,
@@ -38,16 +40,19 @@ _FEWEST = 20  # residuals, for a test
     show_default=True,
     help="Predict each row from those before it, or from all the others.",
 )
+@plot_option
 @prefix_option
 @seed_option
 @verbatim_option
 @json_option
+@inputs_option
 @data_options
 def check(
     model_path: str,
     source: Source,
     output: str | None,
     given: Any,
+    plot: str | None,
     prefix: str,
     seed: int,
     verbatim: bool,
@@ -59,23 +64,27 @@ def check(
     """
     import numpy as np
 
-    from markovia.cli.inputs import load_hmm
-    from markovia.cli.outputs import check_output, write_beside
+    from markovia.cli.loading import load_hmm
+    from markovia.cli.outputs import check_output, picture_at, write_beside
     from markovia.cli.summaries import data_summary, print_data
-    from markovia.cli.terminal import print_json, say
+    from markovia.cli.terminal import note, print_json, say
+    from markovia.errors import ModelError
     from markovia.models.checks import FEWEST_STAYS
 
     if output == "-" and as_json:
         raise click.UsageError("The rows and --json cannot share standard output; give -o a file.")
     if output is not None:
         check_output(output, model_path, source.path)
+    picture = picture_at(plot, output, model_path, source.path)
     model = load_hmm(model_path)
     observed = source.read_for(model)
     names = observed.names or ["value"]
     x, lengths = observed.data(None), observed.lengths
     with observed.locating_errors(None):
-        residuals = model.residuals(x, lengths=lengths, given=given, seed=seed).reshape(len(x), -1).T
-        scores = model.log_scores(x, lengths=lengths)
+        residuals = model.residuals(x, given=given, seed=seed, **observed.layout).reshape(len(x), -1).T
+        scores = model.log_scores(x, **observed.layout)
+    if picture:
+        picture.residuals(observed, residuals.T)
     if output is not None:
         new = {f"residual_{name}": column for name, column in zip(names, residuals, strict=True)}
         write_beside(output, observed, new | {"log_score": scores}, prefix=prefix, verbatim=verbatim)
@@ -85,7 +94,11 @@ def check(
     described = {
         name: _describe(z, lengths, given == "past") for name, z in zip(names, residuals, strict=True)
     }
-    dwells = model.dwell_check(x, lengths=lengths, seed=seed).table.rename(index=str).to_dict("index")
+    try:
+        dwells = model.dwell_check(x, seed=seed, **observed.layout).table.rename(index=str).to_dict("index")
+    except ModelError as error:
+        dwells = {}
+        note(f"The stays were not checked: {error}.")
     for row in dwells.values():
         row["p_value"] = row["p_value"] if row["stays"] >= FEWEST_STAYS else None
     mean_score = float(scores.sum() / (~np.isnan(residuals)).any(axis=0).sum())
@@ -96,7 +109,8 @@ def check(
     print_data(observed)
     say(f"The mean one-step log-score is {mean_score:.6f}.")
     _print_figures("Pseudo-residuals", "column", described)
-    _print_figures("Dwell times (steps)", "state", dwells)
+    if dwells:
+        _print_figures("Dwell times (steps)", "state", dwells)
     say("", "A small p-value is evidence against the model.")
     if output is not None:
         say(f"Wrote the rows with their residuals to {output}.")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from markovia.cli.options import (
+    beam_option,
     data_argument,
     data_options,
+    inputs_option,
     json_option,
     model_argument,
+    plot_option,
     prefix_option,
     seed_option,
     table_output_option,
@@ -19,9 +22,11 @@ from markovia.cli.options import (
 )
 
 if TYPE_CHECKING:
+    import markovia as mk
     from markovia.cli.inputs import Source
 
 _COUNT = click.IntRange(1, 10_000)
+_MOST_STATES = 500  # whose probabilities are written unasked
 
 
 @click.command(short_help="Add the hidden states to the rows of DATA.")
@@ -51,9 +56,12 @@ _COUNT = click.IntRange(1, 10_000)
 @click.option(
     "--lag", type=click.IntRange(min=0), metavar="N", help="With --stream, let probabilities see N more rows."
 )
+@beam_option
+@plot_option
 @prefix_option
 @verbatim_option
 @json_option
+@inputs_option
 @data_options
 def decode(
     model_path: str,
@@ -69,6 +77,8 @@ def decode(
     segments: bool,
     stream: bool,
     lag: int | None,
+    beam: float | None,
+    plot: str | None,
     prefix: str,
     verbatim: bool,
     as_json: bool,
@@ -78,34 +88,50 @@ def decode(
     The new columns are state, and p_NAME for each state. DATA is CSV, TSV, Excel, Parquet or plain text,
     or - for standard input.
     """
-    whole = {"--best": best, "--samples": samples, "--entropy": entropy, "--segments": segments}
-    _check_options(
-        stream, lag, probabilities, whole | {"--method accurate": method == "accurate", "--json": as_json}
-    )
+    paths = {"--best": best, "--samples": samples, "--entropy": entropy}
+    whole = paths | {"--segments": segments, "--beam": beam, "--plot": plot, "--json": as_json}
+    _check_options(stream, lag, probabilities, whole | {"--method accurate": method == "accurate"})
+    paths[f"--method {method}"] = method != "viterbi"
+    if beam:
+        _refuse(paths, "looks at every path, so it cannot go with --beam")
 
-    from markovia.cli.inputs import load_hmm
-    from markovia.cli.outputs import check_output
+    from markovia.cli.loading import SEGMENTAL, load_model, pruning
+    from markovia.cli.outputs import check_output, picture_at
+    from markovia.cli.terminal import note
 
     check_output(output, model_path, source.path)
-    model, source = load_hmm(model_path), replace(source, reserved=() if labels is None else (labels,))
+    picture = picture_at(plot, output, model_path, source.path)
+    model, source = load_model(model_path), replace(source, reserved=() if labels is None else (labels,))
+    if model.kind == SEGMENTAL:
+        _refuse(paths | {"--stream": stream}, "is not available for a segmental model")
+    if probabilities is None and model.n_states > _MOST_STATES:
+        probabilities = "none"
+        note(f"Left out a column for each of {model.n_states:,} states; --probabilities adds them.")
     if stream:
         from markovia.cli.streaming import Wanted, decode_stream
 
         wanted = Wanted(method == "viterbi", lag or 0, probabilities != "none", labels)
-        decode_stream(model, source, wanted, output, prefix, verbatim)
+        decode_stream(cast("mk.HMM", model), source, wanted, output, prefix, verbatim)
     else:
         from markovia.cli.decoded import Decoded
 
-        decoded = Decoded(model, source.read_for(model), labels, method, probabilities or "smoothed")
+        observed, pruned = source.read_for(model), pruning(model, beam)
+        decoded = Decoded(model, observed, labels, method, probabilities or "smoothed", pruned)
+        if picture:
+            picture.decoding(observed.frame(), decoded.path, decoded.state_probs)
         decoded.explore(best, samples, seed, entropy)
         decoded.report(prefix, segments, output, verbatim, as_json)
 
 
+def _refuse(options: dict[str, Any], why: str) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise click.UsageError(f"{given[0]} {why}")
+
+
 def _check_options(stream: bool, lag: int | None, probabilities: str | None, whole: dict[str, Any]) -> None:
     """`whole` has the options that need the whole input, and whether each was given."""
-    given = [name for name, value in whole.items() if value]
-    if stream and given:
-        raise click.UsageError(f"{given[0]} needs the whole input, so it cannot go with --stream")
+    if stream:
+        _refuse(whole, "needs the whole input, so it cannot go with --stream")
     if lag is not None and not stream:
         raise click.UsageError("--lag goes with --stream")
     if stream and probabilities == "smoothed" and lag is None:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import markovia as mk
+from markovia.cli.loading import Model
 from markovia.cli.outputs import write_beside, write_rows
 from markovia.cli.summaries import data_summary, print_data
 from markovia.cli.terminal import counted, note, number, print_json, print_table, say
@@ -16,7 +17,7 @@ from markovia.data.tables import Table
 _RUNS_SHOWN = 20
 
 
-def known_states(table: Table, column: int, model: mk.HMM) -> NDArray[Any]:
+def known_states(table: Table, column: int, model: Model) -> NDArray[Any]:
     """A column of states' names or numbers, as names, with None where there is none."""
     names = model.state_names
     known = table.symbols(column, names)
@@ -31,28 +32,35 @@ def known_states(table: Table, column: int, model: mk.HMM) -> NDArray[Any]:
 
 class Decoded:
     def __init__(
-        self, model: mk.HMM, observed: Selection, labels: str | None, method: str, probabilities: str
+        self,
+        model: Any,
+        observed: Selection,
+        labels: str | None,
+        method: str,
+        probabilities: str,
+        pruned: dict[str, Any],
     ) -> None:
         self._model, self._observed, self._x = model, observed, observed.data(model.columns)
         table = observed.table
         known = None if labels is None else known_states(table, table.find(labels), model)[observed.rows]
-        self._given = {"lengths": observed.lengths, "known_states": known}
+        self._given = observed.layout | {"known_states": known} | pruned
         self._names = np.array([str(name) for name in model.state_names], dtype=object)
         with observed.locating_errors(model.columns):
             if method == "viterbi":
-                self._path = model.viterbi(self._x, **self._given)
+                self.path = model.viterbi(self._x, **self._given)
             else:
-                self._path = model.posterior_decode(self._x, possible=method == "accurate", **self._given)
+                self.path = model.posterior_decode(self._x, possible=method == "accurate", **self._given)
             infer = {"smoothed": model.smooth, "filtered": model.filter}.get(probabilities)
-            self._state_probs = infer and infer(self._x, **self._given)
-        if not self._path.possible:
+            self.state_probs = infer and infer(self._x, **self._given)
+        if not self.path.possible:
             note(
                 "Each state is the likeliest for its row, but the path as a whole is impossible. "
                 "--method accurate keeps to possible paths."
             )
         self._result: dict[str, Any] = {
-            "log_prob": self._path.log_prob,
-            "possible": self._path.possible,
+            "log_prob": self.path.log_prob,
+            "possible": self.path.possible,
+            "approximate": bool(pruned),
             "state_names": model.state_names,
         }
         self._others: dict[str, NDArray[Any]] = {}  # more paths, by the names of their columns
@@ -74,14 +82,18 @@ class Decoded:
         self._others |= {f"{name}_{rank}": np.asarray(path.states) for rank, path in enumerate(paths, 1)}
 
     def report(self, prefix: str, segments: bool, output: str, verbatim: bool, as_json: bool) -> None:
-        observed, state_probs = self._observed, self._state_probs
+        observed, state_probs = self._observed, self.state_probs
         paths, stays = (
-            {"state": np.asarray(self._path.states), **self._others},
+            {"state": np.asarray(self.path.states), **self._others},
             self._stays() if segments else None,
         )
+        starts = self._segment_starts()
         if as_json and output == "-":
-            rows = {name: self._names[observed.in_file_order(states)] for name, states in paths.items()}
+            rows: dict[str, Any] = {
+                name: self._names[observed.in_file_order(states)] for name, states in paths.items()
+            }
             rows["state_probs"] = None if state_probs is None else observed.in_file_order(state_probs)
+            rows |= {name: observed.in_file_order(flags) for name, flags in starts.items()}
             print_json({**self._result, **data_summary(observed), **({"segments": stays} if stays else rows)})
             return
         if stays:
@@ -91,7 +103,13 @@ class Decoded:
             probs = (
                 () if state_probs is None else zip("p_" + self._names, np.asarray(state_probs).T, strict=True)
             )
-            write_beside(output, observed, dict([state, *probs, *others]), prefix=prefix, verbatim=verbatim)
+            write_beside(
+                output,
+                observed,
+                dict([state, *starts.items(), *probs, *others]),
+                prefix=prefix,
+                verbatim=verbatim,
+            )
 
         if as_json:
             print_json({**self._result, **data_summary(observed), "output": output})
@@ -102,6 +120,12 @@ class Decoded:
             self._print_stays(stays or self._stays())
             written = "stays in each state" if stays else "rows with their states"
             say("", *self._findings(), f"Wrote the {written} to {output}.")
+
+    def _segment_starts(self) -> dict[str, NDArray[Any]]:
+        """In a segmental model a state may follow itself, so the states alone do not show the segments."""
+        if (sizes := getattr(self.path, "segment_lengths", None)) is None:
+            return {}
+        return {"starts_segment": np.bincount(np.cumsum(sizes) - sizes, minlength=sizes.sum())}
 
     def _findings(self) -> list[str]:
         lines = []
@@ -114,11 +138,11 @@ class Decoded:
 
     def _stays(self) -> dict[str, NDArray[Any]]:
         observed = self._observed
-        found = self._path.segments(self._state_probs)
+        found = self.path.segments(self.state_probs)
         stays = {str(name): found[name].to_numpy() for name in found}
         stays["sequence"] = np.array(observed.sequence_names, dtype=object)[stays["sequence"]]
         stays["start"], stays["end"] = (observed.marks(stays[side])[1] for side in ("start", "end"))
-        stays["state"] = self._names[np.asarray(self._path.states)[found["start"]]]
+        stays["state"] = self._names[np.asarray(self.path.states)[found["start"]]]
         return {
             name: cells for name, cells in stays.items() if name != "sequence" or len(observed.lengths) > 1
         }

@@ -1,20 +1,22 @@
-"""The options of `markovia fit` that describe the model, and what the library takes for them."""
+"""The options of `markovia fit` that describe the emissions and what is known, as the library takes them."""
 
-import functools
+import inspect
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from markovia.cli.options import Command
+from markovia.cli.options import POSITIVE, bundled
 from markovia.emissions.registry import FAMILIES
 
-POSITIVE = click.IntRange(min=1)
-
 _INFLATED = "zero_inflated_"
-_NAMES = [name for name in FAMILIES if name not in ("mixture", "zero_inflated", "independent", "tied")]
+_WRAPPERS = ("mixture", "zero_inflated", "independent", "tied", "additive")
+_NAMES = [name for name in FAMILIES if name not in _WRAPPERS]
+_SYMBOLIC = ("categorical", "markov_symbols")
+_LAGGED = {"autoregressive", "switching_mean", "markov_symbols"}
+_REGRESSIONS = {"regression", "poisson_regression", "logistic_regression"}
 _PRIORS = ("Dirichlet", "Sticky", "Beta", "Gamma", "Normal", "InverseGamma")
 _MOST_CANDIDATES = 1000
 
@@ -58,16 +60,20 @@ _OPTIONS = (
     click.option(
         "--form",
         type=click.Choice(["diagonal", "full", "spherical", "tied"]),
-        help="The form of Gaussian covariances.  [default: diagonal]",
+        help="The form of Gaussian covariances.  [default: diagonal; full for regressions]",
     ),
     click.option("--components", type=POSITIVE, metavar="N", help="Make each state a mixture of N."),
     click.option("--trials", type=POSITIVE, metavar="N", help="The trials behind each binomial count."),
     click.option("--unknown", is_flag=True, help="Keep a class for symbols never seen; needs --smoothing."),
     click.option(
-        "--chain",
-        "shape",
-        type=click.Choice(["left-to-right", "banded"]),
-        help="Move only to the next state, or only to a neighbour.",
+        "--inputs", multiple=True, metavar="NAME", help="A column that the emissions regress on; repeatable."
+    ),
+    click.option("--lags", type=POSITIVE, metavar="N", help="The emissions depend on the N rows before."),
+    click.option(
+        "--shared",
+        multiple=True,
+        type=click.Choice(["intercepts", "coefficients", "input-coefficients", "none"]),
+        help="What is the same in every state of a regression or autoregression; repeatable.",
     ),
     click.option("--forbid", multiple=True, metavar="FROM,TO", help="A move that is never made; repeatable."),
     click.option("--tie", multiple=True, metavar="A,B", help="States that share emissions; repeatable."),
@@ -86,17 +92,6 @@ _OPTIONS = (
 )
 
 
-def model_options(command: Command) -> Command:
-    """The command gets these as one `ModelOptions`."""
-
-    @functools.wraps(command)
-    def with_model(**arguments: Any) -> None:
-        model = ModelOptions(**{name: arguments.pop(name) for name in ModelOptions.__dataclass_fields__})
-        command(model=model, **arguments)
-
-    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), with_model)
-
-
 @dataclass(frozen=True)
 class ModelOptions:
     emissions: tuple[str, ...]
@@ -104,59 +99,87 @@ class ModelOptions:
     components: int | None
     trials: int | None
     unknown: bool
-    shape: str | None
+    inputs: tuple[str, ...]
+    lags: int | None
+    shared: tuple[str, ...]
     forbid: tuple[str, ...]
     tie: tuple[str, ...]
     freeze: tuple[str, ...]
     prior: tuple[str, ...]
 
     @property
-    def families(self) -> tuple[str, ...]:
-        """Those named, or the one that another option implies. Empty if the data are to decide."""
-        implied = {
-            "binomial": self.trials,
-            "categorical": self.unknown,
-            "gaussian": self.form or self.components,
-        }
-        return self.emissions or tuple(name for name, given in implied.items() if given)[:1]
+    def is_given(self) -> bool:
+        """Whether any option describes the family."""
+        return any(
+            (self.emissions, self.form, self.components, self.trials, self.unknown, self.lags, self.shared)
+        )
 
-    def numeric(self) -> bool | list[bool] | None:
+    def families(self, numeric: bool | None, regress: bool) -> tuple[str, ...]:
+        """Those named, or the one that other options or the data imply. Empty until that is settled."""
+        lagged = (
+            "autoregressive"
+            if numeric or self.form or regress
+            else "markov_symbols"
+            if numeric is False
+            else ""
+        )
+        implied = (
+            ("binomial", self.trials),
+            (lagged, self.lags),
+            ("regression", regress),
+            ("categorical", self.unknown or numeric is False),
+            ("gaussian", self.form or self.components or numeric),
+        )
+        return self.emissions or tuple(filter(None, [name for name, given in implied if given][:1]))
+
+    def numeric(self, regress: bool) -> bool | list[bool] | None:
         """Whether the columns are to be read as numbers."""
-        kinds = [not name.endswith("categorical") for name in self.families]
+        kinds = [not name.endswith(_SYMBOLIC) for name in self.families(None, regress)]
         return kinds if len(kinds) > 1 else next(iter(kinds), None)
 
-    def family(self) -> Any:
+    def family(self, numeric: bool, inputs: Sequence[str], regress: bool) -> Any:
+        """Unless `regress` says that the `inputs` are for the emissions, only a regression reads them."""
         import markovia as mk
 
-        bare = {name.removeprefix(_INFLATED) for name in self.families}
+        names = self.families(numeric, regress)
+        bare = {name.removeprefix(_INFLATED) for name in names}
+        linear = {"autoregressive", "switching_mean", "regression"}
         for option, given, takers, noun in (
-            ("--form", self.form, {"gaussian", "gaussian_mixture"}, "Gaussians and their mixtures"),
+            ("--form", self.form, {"gaussian", "gaussian_mixture", *linear}, "Gaussians and their mixtures"),
             ("--trials", self.trials, {"binomial"}, "binomial counts"),
             ("--unknown", self.unknown, {"categorical"}, "symbols"),
+            ("--lags", self.lags, _LAGGED, _dashed(sorted(_LAGGED))),
+            ("--shared", self.shared, linear | _REGRESSIONS, "regressions and autoregressions"),
+            ("--inputs", regress, {"autoregressive", *_REGRESSIONS}, "regressions or for --chain logit"),
         ):
             if given and not bare & takers:
-                raise click.UsageError(f"{option} is for {noun}, not for {_dashed(self.families)} emissions.")
+                raise click.UsageError(f"{option} is for {noun}, not for {_dashed(names)} emissions.")
         if "binomial" in bare and self.trials is None:
             raise click.UsageError("Binomial emissions need --trials.")
-        if self.families in (("gaussian",), ("gaussian_mixture",)) and self.components:
-            return self._part("gaussian_mixture", self.components)
-        parts = [self._part(name, 2) for name in self.families]
-        whole: Any = mk.Independent.family(parts) if len(parts) > 1 else next(iter(parts), None)
+        if bare & _REGRESSIONS and not inputs:
+            raise click.UsageError("A regression needs --inputs.")
+        if names in (("gaussian",), ("gaussian_mixture",)) and self.components:
+            return self._part("gaussian_mixture", self.components, ())
+        parts = [self._part(name, 2, inputs if regress or name in _REGRESSIONS else ()) for name in names]
+        whole: Any = mk.Independent.family(parts) if len(parts) > 1 else parts[0]
         return mk.Mixture.family(whole, n_components=self.components) if self.components else whole
 
-    def _part(self, name: str, n_components: int) -> Any:
+    def _part(self, name: str, n_components: int, inputs: Sequence[str]) -> Any:
+        """A family, with those of the options that it takes. The rest keep its defaults."""
         import markovia as mk
 
         if name.startswith(_INFLATED):
-            return mk.ZeroInflated.family(self._part(name.removeprefix(_INFLATED), n_components))
-        form = self.form or "diagonal"
-        options: dict[str, dict[str, Any]] = {
-            "binomial": {"trials": self.trials},
-            "categorical": {"unknown": self.unknown},
-            "gaussian": {"form": form},
-            "gaussian_mixture": {"form": form, "n_components": n_components},
+            return mk.ZeroInflated.family(self._part(name.removeprefix(_INFLATED), n_components, inputs))
+        given = {"trials": self.trials, "unknown": self.unknown, "form": self.form, "lags": self.lags}
+        options = {
+            key: value
+            for key, value in (given | {"n_components": n_components, "inputs": inputs}).items()
+            if value
         }
-        return FAMILIES[name].family(**options.get(name, {}))
+        if self.shared:
+            options["shared"] = [part.replace("-", "_") for part in self.shared if part != "none"]
+        make = FAMILIES[name].family
+        return make(**{key: options[key] for key in inspect.signature(make).parameters if key in options})
 
     def knowledge(self, state_names: Iterable[Hashable]) -> dict[str, Any]:
         """`forbid=`, `tie=`, `frozen=` and `priors=`. States go by these names, or else by number."""
@@ -183,6 +206,9 @@ class ModelOptions:
             "frozen": frozen or None,
             "priors": dict(map(_prior, self.prior)) or None,
         }
+
+
+model_options = bundled("model", ModelOptions, _OPTIONS)
 
 
 def _prior(text: str) -> tuple[str, Any]:

@@ -1,16 +1,22 @@
-"""`markovia forecast` and `markovia impute`."""
+"""`markovia forecast`."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from markovia.cli.impute import impute as impute
 from markovia.cli.options import (
+    POSITIVE,
     data_argument,
     data_options,
+    inputs_from_option,
+    inputs_option,
     json_option,
     model_argument,
+    plot_option,
     seed_option,
     table_output_option,
     verbatim_option,
@@ -26,14 +32,16 @@ if TYPE_CHECKING:
 
     Columns = list[tuple[str, NDArray[Any]]]
 
-_POSITIVE = click.IntRange(min=1)
-
 
 @click.command(short_help="Predict the states and values that follow DATA.")
 @model_argument
 @data_argument
 @click.option(
-    "-n", "--steps", type=_POSITIVE, default=10, show_default=True, metavar="N", help="Steps ahead."
+    "-n",
+    "--steps",
+    type=POSITIVE,
+    metavar="N",
+    help="Steps ahead.  [default: 10, or the rows of --inputs-from]",
 )
 @click.option(
     "-q",
@@ -44,18 +52,23 @@ _POSITIVE = click.IntRange(min=1)
     metavar="P",
     help="A quantile to give; repeatable.  [default: 0.05, 0.5, 0.95]",
 )
-@click.option("--samples", type=_POSITIVE, metavar="N", help="Write N simulated futures instead.")
+@click.option("--samples", type=POSITIVE, metavar="N", help="Write N simulated futures instead.")
+@inputs_from_option
+@plot_option
 @seed_option
 @table_output_option
 @verbatim_option
 @json_option
+@inputs_option
 @data_options
 def forecast(
     model_path: str,
     source: Source,
-    steps: int,
+    steps: int | None,
     levels: tuple[float, ...],
     samples: int | None,
+    inputs_from: str | None,
+    plot: str | None,
     seed: int,
     output: str,
     verbatim: bool,
@@ -68,19 +81,29 @@ def forecast(
     """
     import numpy as np
 
-    from markovia.cli.inputs import load_hmm
-    from markovia.cli.outputs import check_output, write_rows
+    from markovia.cli.loading import SEGMENTAL, load_model
+    from markovia.cli.outputs import check_output, picture_at, write_rows
     from markovia.cli.summaries import data_summary, print_data
     from markovia.cli.terminal import counted, print_json, say
 
     if samples and levels:
         raise click.UsageError("--samples writes futures and no quantiles; leave out --quantile.")
-    check_output(output, model_path, source.path)
-    model = load_hmm(model_path)
+    check_output(output, model_path, source.path, inputs_from)
+    picture = picture_at(plot, output, model_path, source.path, inputs_from)
+    model: Any = load_model(model_path)
+    if model.kind == SEGMENTAL and (samples or levels or plot):
+        raise click.UsageError("A segmental model's forecast has no --samples, --quantile or --plot.")
     observed = source.read_for(model)
-    with observed.locating_errors(None):
-        ahead = model.forecast(observed.data(None), steps, lengths=observed.lengths)
+    steps, given = _future_inputs(model, source, observed, inputs_from, steps)
     names, n_sequences = observed.names or ["value"], len(observed.lengths)
+    if picture and n_sequences > 1:
+        raise click.UsageError(f"--plot draws the forecast of one sequence, but there are {n_sequences}.")
+    with observed.locating_errors(None):
+        ahead = model.forecast(observed.data(None), steps, **observed.layout, **given)
+    if picture:
+        given |= {"inputs": observed.layout["inputs"]} if given else {}
+        frame = observed.frame(model.columns)  # whose dates the forecast carries on
+        picture.forecast(model.forecast(frame, steps, **given), frame)
 
     columns = (
         _futures(model, ahead, names, samples, seed) if samples else _outlook(model, ahead, names, levels)
@@ -108,19 +131,46 @@ def forecast(
         say(f"Wrote {what} of {counted(steps, 'step')} to {output}.")
 
 
-def _outlook(model: mk.HMM, ahead: Forecast, names: list[str], levels: tuple[float, ...]) -> Columns:
+def _future_inputs(
+    model: Any, source: Source, observed: Selection, path: str | None, steps: int | None
+) -> tuple[int, dict[str, Any]]:
+    """The number of steps, and the keyword for their inputs."""
     import numpy as np
+
+    from markovia.cli.planned_inputs import read_inputs
+
+    if path is None:
+        if observed.input_columns:
+            raise click.UsageError(
+                "This model reads inputs; give those of the steps ahead with --inputs-from."
+            )
+        return steps or 10, {}
+    own = replace(source, path=path, options=replace(source.options, sheet=None, skip=0, time=None))
+    inputs = read_inputs(own, model, observed.sequence_names)
+    rows = np.arange(len(inputs)).reshape(len(observed.lengths), -1)
+    if (steps := steps or rows.shape[1]) > rows.shape[1]:
+        raise click.UsageError(f"{path} has inputs for {rows.shape[1]} steps, not {steps}.")
+    return steps, {"future_inputs": inputs.iloc[rows[:, :steps].ravel()].reset_index(drop=True)}
+
+
+def _outlook(model: mk.HMM, ahead: Any, names: list[str], levels: tuple[float, ...]) -> Columns:
+    """A segmental model's forecast has plain arrays, and no quantiles."""
+    import numpy as np
+
+    from markovia.models.forecast import Forecast
 
     levels, alphabets = tuple(dict.fromkeys(levels)) or (0.05, 0.5, 0.95), model.emissions.alphabets()
     state_probs = ahead.state_probs.reshape(-1, model.n_states)
     columns = [(f"p_{name}", column) for name, column in zip(model.state_names, state_probs.T, strict=True)]
-    if model.end is not None:
+    if model.chain.can_end:
         columns.append(("survival", ahead.survival.ravel()))
     means = ahead.mean.reshape(-1, len(names))
-    quantiles = np.zeros(0) if all(alphabets) else ahead.quantiles(levels).reshape(*means.shape, -1)
+    levels = levels if isinstance(ahead, Forecast) and not all(alphabets) else ()
+    quantiles = ahead.quantiles(levels).reshape(*means.shape, -1) if levels else np.zeros(0)
     for d, (name, symbols) in enumerate(zip(names, alphabets, strict=True)):
         if symbols:
-            probs = ahead.symbol_probs(d).reshape(len(means), -1)
+            probs = ahead.symbol_probs(d) if isinstance(ahead, Forecast) else ahead.symbol_probs
+            probs = probs.reshape(len(means), -1)
             columns.append((f"{name}_likeliest", means[:, d].astype(object)))
             columns += [
                 (f"{name}_p_{symbol}", column) for symbol, column in zip(symbols, probs.T, strict=True)
@@ -137,58 +187,3 @@ def _futures(model: mk.HMM, ahead: Forecast, names: list[str], n: int, seed: int
     states, values = ahead.sample(n, seed=seed)
     labels = np.array([*map(str, model.state_names), None], object)[states.ravel()]
     return [*zip(names, values.reshape(-1, len(names)).T, strict=True), ("state", labels)]
-
-
-@click.command(short_help="Fill in the missing values of DATA.")
-@model_argument
-@data_argument
-@table_output_option
-@verbatim_option
-@json_option
-@data_options
-def impute(model_path: str, source: Source, output: str, verbatim: bool, as_json: bool) -> None:
-    """Write the rows of DATA with the gaps in the model's columns filled in.
-
-    A number becomes its mean given the whole sequence, and a symbol the likeliest. The rest is kept.
-    """
-    from markovia.cli.inputs import load_hmm
-    from markovia.cli.outputs import check_output, write_rows
-    from markovia.cli.summaries import data_summary, print_data
-    from markovia.cli.terminal import counted, print_json, say
-
-    check_output(output, model_path, source.path)
-    model = load_hmm(model_path)
-    observed = source.read_for(model)
-    with observed.locating_errors(None):
-        filled = observed.in_file_order(model.impute(observed.data(None), lengths=observed.lengths))
-    filled = filled.reshape(len(filled), -1)
-    if as_json and output == "-":
-        print_json(
-            {**data_summary(observed), "data": dict(zip(observed.names or ["value"], filled.T, strict=True))}
-        )
-        return
-    write_rows(output, observed.table.names, _with_gaps_filled(output, observed, filled), verbatim)
-    if as_json:
-        print_json({**data_summary(observed), "output": output})
-    elif output != "-":
-        print_data(observed)
-        say(f"Filled in {counted(observed.n_missing, 'value')}, and wrote the rows to {output}.")
-
-
-def _with_gaps_filled(output: str, observed: Selection, filled: NDArray[Any]) -> list[Any]:
-    import pandas as pd
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    from markovia.cli.outputs import own_columns
-    from markovia.data.cells import as_array, as_text
-
-    columns = own_columns(output, observed)
-    for column, values, guesses in zip(observed.columns, observed.values, filled.T, strict=True):
-        gaps, cells = observed.in_file_order(pd.isna(values)), columns[column]
-        if values.dtype == object or pa.types.is_string(cells.type):
-            new = as_text(as_array(guesses[gaps].astype(values.dtype)))
-            columns[column] = pc.replace_with_mask(as_text(cells), gaps, new)
-        else:
-            columns[column] = guesses.astype(float)
-    return columns

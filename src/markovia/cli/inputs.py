@@ -1,26 +1,26 @@
-"""From a command's arguments to a model and its observations."""
+"""From a command's arguments to its observations."""
 
-from collections.abc import Collection, Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import markovia as mk
+from markovia.chains.base import Chain
+from markovia.cli.loading import Model
 from markovia.cli.terminal import note
 from markovia.data.arriving import arriving_tables
 from markovia.data.batches import Batches, up_to_a_fault
 from markovia.data.columns import ROW_LABELS, choose_columns, role_of
-from markovia.data.files import FileError
 from markovia.data.reading import read_table
 from markovia.data.selection import Alphabets, Selection, holds_numbers, select
 from markovia.data.tables import ReadOptions, Table, listing
+from markovia.errors import ModelError
 
 
-def load_hmm(path: str) -> mk.HMM:
-    """The model in a file, for a command that needs hidden states."""
-    model = mk.load(path)
-    if not isinstance(model, mk.HMM):
-        raise FileError("this is a plain Markov chain, and the command needs a hidden Markov model", path)
-    return model
+def input_names(model: Model | Chain) -> list[str]:
+    return [str(name) for name in getattr(model, "input_names", ())]
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,16 @@ class Source:
     by: str | None
     options: ReadOptions
     reserved: tuple[str, ...] = ()  # columns that are not observations, such as labels
+    inputs: tuple[str, ...] = ()
 
     def table(self, expected: Sequence[str] = (), symbols: Collection[str] | None = ()) -> Table:
         """The file's cells. See `read_table` for the arguments."""
-        expected = [*(self.columns or expected), *self.reserved, *filter(None, (self.by, self.options.time))]
+        expected = [
+            *(self.columns or expected),
+            *self.reserved,
+            *self.inputs,
+            *filter(None, (self.by, self.options.time)),
+        ]
         table = read_table(self.path, self._options(), expected=expected, symbols=symbols)
         note(*table.notes)
         return table
@@ -49,26 +55,49 @@ class Source:
     ) -> Selection:
         """Some columns as observations, in time order."""
         by, reserved = self._asides(table)
-        observed = select(table, columns, numeric=numeric, alphabets=alphabets, by=by, reserved=reserved)
+        inputs = {table.name(column): column for column in map(table.find, self.inputs)}
+        observed = select(
+            table,
+            columns,
+            numeric=numeric,
+            alphabets=alphabets,
+            by=by,
+            reserved=reserved,
+            may_date=[*inputs.values()],
+        )
         note(*observed.notes)
-        return observed
+        return replace(observed, input_columns=dict(inputs.items()))
 
     def read(self, *, numeric: bool | Sequence[bool] | None) -> Selection:
         """Observations for a new model, whose family takes numbers, or symbols, or is still open."""
         return self._read(numeric, (), ())
 
-    def read_for(self, model: mk.HMM) -> Selection:
+    def read_for(self, model: Model) -> Selection:
         """Observations in the columns that a model remembers, unless the user named others."""
         emissions = model.emissions
         alphabets = emissions.alphabets()
         kinds = [alphabet is None for alphabet in alphabets]
         numeric = kinds if len(kinds) > 1 and not all(kinds) else kinds[0]
-        observed = self._read(numeric, alphabets, [str(name) for name in model.columns or ()])
+        if bool(inputs := self.inputs or tuple(input_names(model))) != getattr(model, "reads_inputs", False):
+            cause = "reads no inputs; leave out" if inputs else "reads inputs; name their columns with"
+            raise ModelError(f"the model {cause} --inputs")
+        source = replace(self, inputs=inputs)
+        observed = source._read(numeric, alphabets, [str(name) for name in model.columns or ()])
         if len(observed.columns) != emissions.n_features:
             found = "plain text has 1" if observed.names is None else f"these are {listing(observed.names)}"
             cause = f"the number of columns must be the model's {emissions.n_features}, but {found}"
             raise observed.table.error(f"{cause}; name a table's columns with --column")
-        return observed
+        return replace(observed, input_columns=source.inputs_in(observed.table, model))
+
+    def inputs_in(self, table: Table, model: Model | Chain) -> dict[Hashable, int]:
+        """The columns of inputs, by the model's names for them. Other columns stand in by their order."""
+        own: Sequence[Hashable] = getattr(model, "input_names", ())
+        columns = [table.find(name) for name in self.inputs or input_names(model)]
+        if own and len(own) != len(columns):
+            raise ModelError(f"the model's inputs are {listing(own)}; give --inputs once for each")
+        by_name = [column for name in input_names(model) for column in table.matches(name)[:1]]
+        columns = by_name if sorted(by_name) == sorted(columns) else columns
+        return dict(zip(own or map(table.name, columns), columns, strict=True))
 
     def batches(self, model: mk.HMM | None = None) -> Iterator[Selection]:
         """Observations as they arrive: a model's, or else numbers. The rows before a fault still come."""
@@ -87,7 +116,7 @@ class Source:
             if len(columns) > width:
                 columns = [column for column in columns if role_of(first.head(1), column) not in ROW_LABELS]
         else:
-            columns = self._columns_in(first.head(1), None if model else True, remembered)
+            columns = self.columns_in(first.head(1), None if model else True, remembered)
         if model and len(columns) != width:
             raise first.error(f"the model takes {width} column(s); say which with --column")
         batches = Batches(first, columns, alphabets or [None] * len(columns), by, reserved)
@@ -95,14 +124,19 @@ class Source:
             yield from up_to_a_fault(batches.select, table)
 
     def _options(self) -> ReadOptions:
-        has_columns = self.columns or self.reserved or self.by is not None or self.options.time is not None
-        return replace(self.options, format=self.options.format or ("table" if has_columns else None))
+        return replace(self.options, format=self.options.format or ("table" if self._names_columns else None))
+
+    @property
+    def _names_columns(self) -> bool:
+        return bool(self.columns or self.reserved or self.inputs or {self.by, self.options.time} - {None})
 
     def _asides(self, table: Table) -> tuple[int | None, list[int]]:
         """The column that names the sequences, and the reserved ones."""
         if not table.is_plain:
-            return None if self.by is None else table.find(self.by), list(map(table.find, self.reserved))
-        if self.columns or self.reserved or self.by is not None or self.options.time is not None:
+            return None if self.by is None else table.find(self.by), list(
+                map(table.find, self.reserved + self.inputs)
+            )
+        if self._names_columns:
             raise table.error("plain text has no columns for --column, --by or another option to name")
         return 0 if "sequence" in table.names else None, []
 
@@ -111,7 +145,7 @@ class Source:
     ) -> Selection:
         symbols = _symbols(alphabets)
         table = self.table(remembered, symbols if numeric or symbols else None)
-        columns = self._columns_in(table, None if isinstance(numeric, Sequence) else numeric, remembered)
+        columns = self.columns_in(table, None if isinstance(numeric, Sequence) else numeric, remembered)
         if isinstance(numeric, Sequence) and len(numeric) != len(columns):
             found = listing([table.name(column) for column in columns])
             raise table.error(
@@ -123,7 +157,7 @@ class Source:
             raise table.error("symbols come from one column; give --column once")
         return self.select(table, columns, numeric, alphabets)
 
-    def _columns_in(self, table: Table, numeric: bool | None, remembered: Sequence[str]) -> list[int]:
+    def columns_in(self, table: Table, numeric: bool | None, remembered: Sequence[str]) -> list[int]:
         """The columns to model."""
         by, reserved = self._asides(table)
         if table.is_plain:

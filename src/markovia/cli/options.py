@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -9,13 +9,13 @@ import click
 
 Command = Callable[..., None]
 
+POSITIVE = click.IntRange(min=1)
 MODEL_FILE = click.Path(exists=True, dir_okay=False)
+DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
 
 model_argument = click.argument("model_path", metavar="MODEL", type=MODEL_FILE)
-data_argument = click.argument(
-    "data_path", metavar="DATA", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
-)
+data_argument = click.argument("data_path", metavar="DATA", type=DATA_FILE)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for programs.")
 seed_option = click.option(
     "--seed",
@@ -34,6 +34,22 @@ table_output_option = click.option(
 )
 prefix_option = click.option(
     "--prefix", default="", metavar="TEXT", help="Put this before the names of the new columns."
+)
+plot_option = click.option("--plot", type=OUTPUT_FILE, help="Also draw a picture here (.png, .svg or .pdf).")
+beam_option = click.option(
+    "--beam",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="NATS",
+    help="Approximate, by dropping states that fall this far behind the best.",
+)
+inputs_option = click.option(
+    "--inputs",
+    multiple=True,
+    metavar="NAME",
+    help="A column of inputs; repeatable.  [default: the model's own]",
+)
+inputs_from_option = click.option(
+    "--inputs-from", type=DATA_FILE, help="A table with the model's inputs for each step."
 )
 verbatim_option = click.option(
     "--verbatim",
@@ -97,6 +113,25 @@ def data_options(command: Command) -> Command:
         from markovia.data.tables import ReadOptions
 
         options = ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
-        command(source=Source(data_path, columns, by, options), **arguments)
+        inputs = arguments.pop("inputs", ())  # if the command has `inputs_option`
+        command(source=Source(data_path, columns, by, options, inputs=inputs), **arguments)
 
-    return functools.reduce(lambda inner, option: option(inner), reversed(_DATA_OPTIONS), with_source)
+    return _with_options(with_source, _DATA_OPTIONS)
+
+
+def bundled(name: str, bundle: Any, options: Sequence[Any]) -> Callable[[Command], Command]:
+    """A decorator that adds `options`, which the command gets as one dataclass, `bundle`, under `name`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_bundle(**arguments: Any) -> None:
+            own = bundle(**{field.name: arguments.pop(field.name) for field in fields(bundle)})
+            command(**{name: own}, **arguments)
+
+        return _with_options(with_bundle, options)
+
+    return decorate
+
+
+def _with_options(command: Command, options: Sequence[Any]) -> Command:
+    return functools.reduce(lambda inner, option: option(inner), reversed(options), command)

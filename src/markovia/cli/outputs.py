@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 import pandas as pd
@@ -17,6 +17,9 @@ from markovia.data.files import STANDARD_STREAM, FileError, format_suffix, writi
 from markovia.data.selection import Selection
 from markovia.data.tables import Table
 from markovia.data.writing import TYPED_SUFFIXES, TableWriter, require_writable_name, write_table
+
+if TYPE_CHECKING:
+    from markovia.cli.pictures import Picture
 
 Results: TypeAlias = Mapping[Any, Any] | pd.DataFrame
 
@@ -41,6 +44,15 @@ def check_output(path: str, *inputs: str | None) -> None:
             read = os.fstat(sys.stdin.fileno()) if source == STANDARD_STREAM else os.stat(source)
             if os.path.samestat(read, target.stat()):
                 raise FileError("this is an input of the command; give the output another name", path)
+
+
+def picture_at(path: str | None, output: str | None, *inputs: str | None) -> "Picture | None":
+    """What draws for --plot, if that was given."""
+    if path is None:
+        return None
+    from markovia.cli.pictures import Picture
+
+    return Picture(path, output, *inputs)
 
 
 def write_rows(path: str, names: Sequence[str], columns: Sequence[Any], verbatim: bool) -> None:

@@ -1,16 +1,19 @@
 """`markovia sample`."""
 
+from typing import Any
+
 import click
 
 from markovia.cli.options import (
+    POSITIVE,
+    inputs_from_option,
     json_option,
     model_argument,
+    plot_option,
     seed_option,
     table_output_option,
     verbatim_option,
 )
-
-_COUNT = click.IntRange(min=1)
 
 
 @click.command()
@@ -18,58 +21,71 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "-n",
     "--steps",
-    type=_COUNT,
+    type=POSITIVE,
     metavar="N",
-    help="Steps in each sequence. Optional for a model that ends by itself.",
+    help="Steps in each sequence. Optional for a model that ends by itself, or with --inputs-from.",
 )
 @click.option(
-    "--sequences", type=_COUNT, default=1, show_default=True, metavar="N", help="How many sequences."
+    "--sequences", type=POSITIVE, default=1, show_default=True, metavar="N", help="How many sequences."
 )
+@inputs_from_option
+@plot_option
 @seed_option
 @table_output_option
 @verbatim_option
 @json_option
 def sample(
-    model_path: str, steps: int | None, sequences: int, seed: int, output: str, verbatim: bool, as_json: bool
+    model_path: str,
+    steps: int | None,
+    sequences: int,
+    inputs_from: str | None,
+    plot: str | None,
+    seed: int,
+    output: str,
+    verbatim: bool,
+    as_json: bool,
 ) -> None:
     """Draw observations and their hidden states from MODEL.
 
     The rows have the model's columns and true_state, so that fit, score and decode can read them back.
     """
     import numpy as np
+    import pandas as pd
 
-    import markovia as mk
-    from markovia.cli.outputs import check_output, write_rows
+    from markovia.chains.base import Chain
+    from markovia.cli.loading import load_any
+    from markovia.cli.outputs import check_output, picture_at, write_rows
     from markovia.cli.terminal import counted, print_json, say
 
-    check_output(output, model_path)
-    model = mk.load(model_path)
-    if steps is None and len(
-        (model.chain if isinstance(model, mk.HMM) else model).stationary_distributions()
-    ):
+    check_output(output, model_path, inputs_from)
+    picture = picture_at(plot, output, model_path, inputs_from)
+    model: Any = load_any(model_path)
+    is_chain, given = isinstance(model, Chain), _inputs(model, inputs_from, steps)
+    if steps is None and not given and not (model if is_chain else model.chain).can_end:
         raise click.UsageError("This model can run for ever; give a length with --steps.")
-    drawn = model.sample(steps, n_sequences=sequences, seed=seed)
-    size = len(drawn.states)
+    drawn = model.sample(steps, n_sequences=sequences, seed=seed, **given)
+    size, labels = (
+        len(drawn.states),
+        np.array([str(name) for name in model.state_names], object)[drawn.states],
+    )
+    values = {} if is_chain else _observations(model, drawn)
+    if picture:
+        picture.decoding(pd.DataFrame(values or {"true_state": labels}), labels, None)
 
-    values = {}
-    if isinstance(model, mk.HMM):
-        observations = list(np.asarray(drawn.observations).reshape(size, -1).T)
-        supports = model.emissions.supports()
-        for d, alphabet in enumerate(model.emissions.alphabets()):
-            if alphabet is None:
-                observations[d] = observations[d].astype(np.int64 if supports[d].whole else np.float64)
-        unnamed = ["value"] if len(observations) == 1 else [f"value{k + 1}" for k in range(len(observations))]
-        values = dict(zip(map(str, model.columns or unnamed), observations, strict=True))
-
-    names = np.array([str(name) for name in model.state_names], dtype=object)
+    columns = [("sequence", np.repeat(np.arange(1, sequences + 1), drawn.lengths))] * (sequences > 1)
+    for inputs in given.values():
+        rows = np.arange(size) - np.repeat(np.cumsum(drawn.lengths) - drawn.lengths, drawn.lengths)
+        values |= {f"input{n + 1}" if isinstance(n, int) else n: inputs[n].to_numpy()[rows] for n in inputs}
+    truth = [
+        ("true_state", labels),
+        *([("true_start", drawn.starts.astype(int))] if hasattr(drawn, "starts") else ()),
+    ]
 
     def unused(name: str) -> str:
         return unused(f"{name}_") if name in values else name
 
-    table = (
-        {unused("sequence"): np.repeat(np.arange(1, sequences + 1), drawn.lengths)} if sequences > 1 else {}
-    )
-    table |= values | {unused("true_state"): names[drawn.states]}
+    table = {unused(name): cells for name, cells in columns} | values
+    table |= {unused(name): cells for name, cells in truth}
 
     summary = {"n_rows": size, "n_sequences": sequences, "lengths": drawn.lengths}
     if as_json and output == "-":
@@ -80,3 +96,34 @@ def sample(
         print_json({**summary, "output": output})
     elif output != "-":
         say(f"Wrote {counted(size, 'row')} in {counted(sequences, 'sequence')} to {output}.")
+
+
+def _inputs(model: Any, path: str | None, steps: int | None) -> dict[str, Any]:
+    """The keyword for the inputs, which every sequence shares."""
+    from markovia.cli.inputs import Source
+    from markovia.cli.planned_inputs import read_inputs
+    from markovia.data.tables import ReadOptions
+
+    if path is None:
+        if getattr(model, "reads_inputs", False):
+            raise click.UsageError("This model reads inputs; give a row for each step with --inputs-from.")
+        return {}
+    inputs = read_inputs(Source(path, (), None, ReadOptions()), model)
+    if (steps or 0) > len(inputs):
+        raise click.UsageError(f"{path} has inputs for {len(inputs)} steps, not {steps}.")
+    return {"inputs": inputs[:steps]}
+
+
+def _observations(model: Any, drawn: Any) -> dict[str, Any]:
+    """A column for each of the model's, with counts as whole numbers."""
+    import numpy as np
+
+    from markovia.cli.loading import SEGMENTAL
+
+    columns = list(np.asarray(drawn.observations).reshape(len(drawn.states), -1).T)
+    for d, alphabet in enumerate(model.emissions.alphabets()):
+        if alphabet is None:
+            is_whole = model.kind != SEGMENTAL and model.emissions.supports()[d].whole
+            columns[d] = columns[d].astype(np.int64 if is_whole else np.float64)
+    unnamed = ["value"] if len(columns) == 1 else [f"value{k + 1}" for k in range(len(columns))]
+    return dict(zip(map(str, model.columns or unnamed), columns, strict=True))

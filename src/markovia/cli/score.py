@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from markovia.cli.options import data_argument, data_options, json_option, model_argument
+from markovia.cli.options import (
+    beam_option,
+    data_argument,
+    data_options,
+    inputs_option,
+    json_option,
+    model_argument,
+)
 
 if TYPE_CHECKING:
     from markovia.cli.inputs import Source
@@ -18,23 +25,26 @@ _SEQUENCES_SHOWN = 30
 @click.command()
 @model_argument
 @data_argument
+@beam_option
 @json_option
+@inputs_option
 @data_options
-def score(model_path: str, source: Source, as_json: bool) -> None:
+def score(model_path: str, source: Source, beam: float | None, as_json: bool) -> None:
     """Print the log-likelihood of DATA under MODEL.
 
     DATA is CSV, TSV, Excel, Parquet or plain text, or - for standard input.
     """
     import numpy as np
 
-    from markovia.cli.inputs import load_hmm
+    from markovia.cli.loading import load_model, pruning
     from markovia.cli.summaries import data_summary, print_data
     from markovia.cli.terminal import counted, print_json, print_table, say
 
-    model = load_hmm(model_path)
+    model = load_model(model_path)
+    pruned = pruning(model, beam)
     observed = source.read_for(model)
     with observed.locating_errors(model.columns):
-        scores = np.asarray(model.log_likelihoods(observed.data(model.columns), lengths=observed.lengths))
+        scores = np.asarray(model.log_likelihoods(observed.data(model.columns), **observed.layout, **pruned))
     total = math.fsum(scores)
     sequences = list(zip(observed.sequence_names, observed.lengths.tolist(), scores.tolist(), strict=True))
 
@@ -43,6 +53,7 @@ def score(model_path: str, source: Source, as_json: bool) -> None:
         print_json(
             {
                 "log_likelihood": total,
+                "approximate": beam is not None,
                 "possible": total > -math.inf,
                 **data_summary(observed),
                 "sequences": each,
@@ -52,6 +63,8 @@ def score(model_path: str, source: Source, as_json: bool) -> None:
     print_data(observed)
     if total > -math.inf:
         say(f"Log-likelihood {total:.6f} ({total / len(observed.rows):.6f} a step).")
+    elif beam:
+        say("Log-likelihood -inf: the beam lost every path, or there is none. Widen it, or leave it out.")
     else:
         say("Log-likelihood -inf: the model cannot produce this data. `markovia decode` names the line.")
     if len(sequences) > 1:

@@ -2,27 +2,31 @@
 
 import click
 
-from markovia.cli.options import json_option, model_argument
+from markovia.cli.options import json_option, model_argument, plot_option
 
 
 @click.command(short_help="Print the parameters of MODEL as tables.")
 @model_argument
+@plot_option
 @json_option
-def show(model_path: str, as_json: bool) -> None:
+def show(model_path: str, plot: str | None, as_json: bool) -> None:
     """Print a model's parameters, stationary distribution and dwell times."""
-    import markovia as mk
-    from markovia.cli.summaries import model_summary, print_model
+    from markovia.chains.base import Chain
+    from markovia.cli.loading import SEGMENTAL, load_any
+    from markovia.cli.outputs import picture_at
+    from markovia.cli.summaries import describe, model_summary, print_model
     from markovia.cli.terminal import counted, print_json, say
     from markovia.data.tables import listing
 
-    model = mk.load(model_path)
+    picture, model = picture_at(plot, None, model_path), load_any(model_path)
+    if picture:
+        picture.model(model)
     if as_json:
         print_json(model_summary(model))
         return
-    states = counted(model.n_states, "state")
-    if isinstance(model, mk.HMM):
-        columns = f" for {listing(model.columns)}" if model.columns else ""
-        say(f"A hidden Markov model with {states} and {model.emissions.kind} emissions{columns}.")
+    if isinstance(model, Chain):
+        say(f"A Markov chain with {counted(model.n_states, 'state')}.")
     else:
-        say(f"A Markov chain with {states}.")
+        kind = "segmental" if model.kind == SEGMENTAL else "hidden Markov"
+        say(f"A {kind} model: {describe(model)}{f' for {listing(model.columns)}' if model.columns else ''}.")
     print_model(model)

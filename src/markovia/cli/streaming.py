@@ -118,6 +118,7 @@ class _Decoder:
 def decode_stream(
     model: mk.HMM, source: Source, wanted: Wanted, output: str, prefix: str, verbatim: bool
 ) -> None:
+    model.stream_filter()  # refuses a model that cannot be streamed, before any input is waited for
     with appending(output, verbatim) as append:
         batches = source.batches(model)
         first = next(batches)

@@ -1,14 +1,21 @@
 """A model, and the data that was read for one, as JSON values and as text."""
 
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import markovia as mk
+from markovia.chains.base import Chain
+from markovia.cli.inputs import input_names
+from markovia.cli.loading import SEGMENTAL, Model
 from markovia.cli.terminal import counted, number, print_table, probability, say
 from markovia.data.selection import Selection
 from markovia.data.tables import listing
 
-_MOST_SYMBOLS = 40  # in a table of all of them
-_TOP_SYMBOLS = 8
+_MOST_ROWS, _MOST_COLUMNS, _TOP_COLUMNS = 64, 40, 8
+_SHARES = re.compile(r"^(?!.*log-odds).*(?:probabilit|transitions|start|'to )", re.I)  # in a table's headings
 
 
 def data_summary(observed: Selection) -> dict[str, Any]:
@@ -29,72 +36,72 @@ def print_data(observed: Selection) -> None:
     else:
         what = f"{counted(size, 'row')} of {listing(observed.names)}"
     missing = f", with {counted(observed.n_missing, 'missing value')}" if observed.n_missing else ""
+    what += f", with the inputs {listing(list(observed.input_columns))}," if observed.input_columns else ""
     say(f"Read {what} in {counted(len(observed.lengths), 'sequence')}{missing}.")
 
 
-def model_summary(model: mk.HMM | mk.MarkovChain) -> dict[str, Any]:
+def describe(model: Model) -> str:
+    """`2 states with gaussian emissions`, and the kind of chain if it is not the usual one."""
+    chain = "" if model.chain.kind == mk.MarkovChain.kind else f" of a {model.chain.kind} chain"
+    return f"{counted(model.n_states, 'state')}{chain} with {model.emissions.kind} emissions".replace(
+        "_", "-"
+    )
+
+
+def _is_plain(model: Model | Chain) -> bool:
+    """Whether one matrix moves the state from row to row, so that its limits say what the rows do."""
+    return model.kind != SEGMENTAL and type(_chain_of(model)) is mk.MarkovChain
+
+
+def _chain_of(model: Model | Chain) -> Any:
+    return model if isinstance(model, Chain) else model.chain
+
+
+def model_summary(model: Model | Chain) -> dict[str, Any]:
     """A model's parameters and what follows from them. Arrays have the state as their first axis."""
-    chain = model.chain if isinstance(model, mk.HMM) else model
-    summary: dict[str, Any] = {
-        "n_states": model.n_states,
-        "state_names": model.state_names,
-        "start": model.start,
-        "transitions": model.transitions,
-        "end": model.end,
-        "stationary_distributions": chain.stationary_distributions(),
-        "period": chain.period,
-        "dwell_times": chain.dwell_times(),
-    }
-    if isinstance(model, mk.HMM):
-        tables = model.emissions.tables(model.columns)
-        summary["columns"] = model.columns
-        summary["emissions"] = model.emissions.kind
-        summary["emission_tables"] = [
-            {"title": t.title, "headers": t.headers, "values": t.values} for t in tables
-        ]
+    chain = _chain_of(model)
+    summary = {"n_states": model.n_states, "state_names": model.state_names, "chain": chain.kind}
+    if _is_plain(model):
+        summary |= {name: getattr(chain, name) for name in ("start", "transitions", "end", "period")}
+        summary["stationary_distributions"] = chain.stationary_distributions()
+    else:
+        summary["chain_tables"] = [table._asdict() for table in chain.tables()]
+    summary["dwell_times"] = _dwell_times(model)
+    if not isinstance(model, Chain):
+        summary |= {"columns": model.columns, "inputs": input_names(model), "emissions": model.emissions.kind}
+        summary["emission_tables"] = [table._asdict() for table in model.emissions.tables(model.columns)]
     return summary
 
 
-def print_model(model: mk.HMM | mk.MarkovChain) -> None:
+def _dwell_times(model: Model | Chain) -> Any:
+    try:
+        return None if model.kind == SEGMENTAL else _chain_of(model).dwell_times()
+    except mk.ModelError:  # this kind of chain has none
+        return None
+
+
+def print_model(model: Model | Chain) -> None:
     """Print `model_summary` as tables."""
-    summary = model_summary(model)
-    names, stationary = summary["state_names"], summary["stationary_distributions"]
+    chain, names = _chain_of(model), model.state_names
+    for table in () if isinstance(model, Chain) else model.emissions.tables(model.columns):
+        print_parameters(table, names)
+    if not _is_plain(model):
+        for table in chain.tables():
+            print_parameters(table, names)
+        if (dwells := _dwell_times(model)) is not None:
+            print_by_row("States", ["state", "mean dwell (steps)"], names, ([_dwell(d)] for d in dwells))
+        return
 
-    def by_state(title: str, headers: list[str], rows: Any) -> None:
-        print_table(
-            title, ["state", *headers], ([str(name), *row] for name, row in zip(names, rows, strict=True))
-        )
-
-    of_symbols = summary.get("emissions") == "categorical"
-    for table in summary.get("emission_tables", ()):
-        title, headers, values = table["title"], table["headers"], table["values"]
-        if of_symbols and len(headers) > _MOST_SYMBOLS:
-            ranks = range(1, _TOP_SYMBOLS + 1)
-            tops = (
-                [f"{headers[k]} {probability(row[k])}" for k in (-row).argsort(kind="stable")[:_TOP_SYMBOLS]]
-                for row in values
-            )
-            by_state(
-                f"The likeliest of {len(headers):,} symbols (--json has them all)",
-                list(map(str, ranks)),
-                tops,
-            )
-        else:
-            by_state(title, headers, (map(probability if of_symbols else number, row) for row in values))
-
-    moves = {f"to {name}": column for name, column in zip(names, model.transitions.T, strict=True)}
-    if model.end is not None:
-        moves["end"] = model.end
-    by_state("Transitions", list(moves), (map(probability, row) for row in zip(*moves.values(), strict=True)))
-
+    print_parameters(chain.tables()[-1], names)
+    stationary = chain.stationary_distributions()
     shares = (
         ["stationary"] if len(stationary) == 1 else [f"stationary {k + 1}" for k in range(len(stationary))]
     )
     rows = (
-        [*map(probability, (start, *long_run)), "forever" if dwell == float("inf") else number(dwell)]
-        for start, long_run, dwell in zip(model.start, stationary.T, summary["dwell_times"], strict=True)
+        [*map(probability, (start, *long_run)), _dwell(dwell)]
+        for start, long_run, dwell in zip(chain.start, stationary.T, chain.dwell_times(), strict=True)
     )
-    by_state("States", ["start", *shares, "mean dwell (steps)"], rows)
+    print_by_row("States", ["state", "start", *shares, "mean dwell (steps)"], names, rows)
     if not len(stationary):
         say("", "Every path ends, so there is no stationary distribution.")
     elif len(stationary) > 1:
@@ -102,5 +109,38 @@ def print_model(model: mk.HMM | mk.MarkovChain) -> None:
             "",
             f"The chain can be trapped in {len(stationary)} sets of states; each has its own distribution.",
         )
-    if len(stationary) and summary["period"] > 1:
-        say("", f"The chain cycles with period {summary['period']}: 'stationary' is its share of time.")
+    if len(stationary) and chain.period > 1:
+        say("", f"The chain cycles with period {chain.period}: 'stationary' is its share of time.")
+
+
+def _dwell(steps: float) -> str:
+    return "forever" if steps == float("inf") else number(steps)
+
+
+def print_parameters(table: Any, state_names: Sequence[Hashable]) -> None:
+    """A chain's or a family's table. One of very many probabilities shows the largest of each row."""
+    title, headers, values, rows = table
+    are_shares = (
+        values.min(initial=0) >= 0 and values.max(initial=0) <= 1 and _SHARES.search(f"{title} {headers[:1]}")
+    )
+    corner, rows = ("state", state_names) if rows is None else ("", rows)
+    if are_shares and len(headers) > _MOST_COLUMNS:
+        tops = (
+            [f"{headers[k]} {probability(row[k])}" for k in (-row).argsort(kind="stable")[:_TOP_COLUMNS]]
+            for row in values
+        )
+        title = f"{title}: the likeliest of {len(headers):,} (--json has them all)"
+        print_by_row(title, [corner, *map(str, range(1, _TOP_COLUMNS + 1))], rows, tops)
+    else:
+        shown = probability if are_shares else number
+        print_by_row(title, [corner, *headers], rows, (map(shown, row) for row in values))
+
+
+def print_by_row(
+    title: str, headers: list[str], names: Sequence[Hashable], rows: Iterable[Iterable[str]]
+) -> None:
+    print_table(
+        title, headers, ([str(name), *row] for name, row in zip(names[:_MOST_ROWS], rows, strict=False))
+    )
+    if len(names) > _MOST_ROWS:
+        say(f"... and {counted(len(names) - _MOST_ROWS, 'more row')}; --json has them all.")

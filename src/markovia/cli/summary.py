@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from markovia.cli.options import data_argument, data_options, json_option, model_argument, seed_option
+from markovia.cli.options import (
+    data_argument,
+    data_options,
+    inputs_option,
+    json_option,
+    model_argument,
+    seed_option,
+)
 
 if TYPE_CHECKING:
     import markovia as mk
@@ -31,6 +38,7 @@ _SAME_FIT = 0.05  # in log-likelihood
 )
 @seed_option
 @json_option
+@inputs_option
 @data_options
 def summary(model_path: str, source: Source, level: float, n: int | None, seed: int, as_json: bool) -> None:
     """Print each parameter of MODEL with its standard error and confidence interval.
@@ -38,7 +46,7 @@ def summary(model_path: str, source: Source, level: float, n: int | None, seed: 
     DATA is what the model was fitted to. The fit goes on from MODEL until it converges; MODEL is not changed.
     """
     import markovia as mk
-    from markovia.cli.inputs import load_hmm
+    from markovia.cli.loading import load_hmm
     from markovia.cli.summaries import data_summary
     from markovia.cli.terminal import note, print_json
 
@@ -46,7 +54,7 @@ def summary(model_path: str, source: Source, level: float, n: int | None, seed: 
     observed = source.read_for(model)
     names: Any = model.columns or observed.names
     with observed.locating_errors(names):
-        fitted = mk.fit(observed.data(names), lengths=observed.lengths, init=model)
+        fitted = mk.fit(observed.data(names), init=model, **observed.layout)
     if (gain := fitted.history[-1] - fitted.history[0]) > _SAME_FIT:
         note(
             f"The model was not the best fit to these data. This is about one that scores {gain:.4g} higher. "

@@ -19,7 +19,7 @@ _INDEX_NAME = re.compile(
     r"|#|unnamed: \d+|index(?: level \d+)?|idx|row|row ?names|no\.?|nr\.?|step|position|frame|trial"
 )
 _ID_NAME = re.compile(r"(?:.*[ .-])?(?:id|uuid|zip|postcode)|id .*|sequence|subject|participant")
-_RESULT_NAME = re.compile(r"true state|state|p \d+")
+_RESULT_NAME = re.compile(r"true state|true start|starts segment|state|p \d+")
 _ENOUGH = 20  # rows, for a steady rise or all-different labels to be no coincidence
 
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,13 @@ class Selection:
     lengths: NDArray[np.int64]
     sequence_names: list[str]
     notes: tuple[str, ...] = ()
+    input_columns: Mapping[Hashable, int] = field(default_factory=dict)  # by the names that the model uses
+
+    @cached_property
+    def layout(self) -> dict[str, Any]:
+        """What a model's methods take beside the values: `lengths=`, and `inputs=` if there are any."""
+        inputs = {name: self.table.numbers(column)[self.rows] for name, column in self.input_columns.items()}
+        return {"lengths": self.lengths} | ({"inputs": pd.DataFrame(inputs)} if inputs else {})
 
     @property
     def rows(self) -> NDArray[np.int64]:
@@ -59,9 +66,9 @@ class Selection:
         series = [pd.Series(values, dtype=values.dtype) for values in self.values]
         return pd.DataFrame(dict(zip(names, series, strict=True)))
 
-    def frame(self) -> pd.DataFrame:
-        """The values under the user's names, indexed by their dates if the file has any."""
-        frame = pd.DataFrame(self.data(self.names or ["value"]))
+    def frame(self, names: Sequence[Hashable] | None = None) -> pd.DataFrame:
+        """The values under these names or the user's, indexed by their dates if the file has any."""
+        frame = pd.DataFrame(self.data(names or self.names or ["value"]))
         if (dates := self.timeline.dates(self.table)) is not None and self.timeline.column is not None:
             frame.index = pd.DatetimeIndex(dates, name=self.table.name(self.timeline.column))
         return frame
@@ -99,7 +106,9 @@ class Selection:
             keys = range(len(self.columns)) if names is None else names
             places: dict[object, int] = dict(zip(keys, self.columns, strict=False))
             column = self.columns[0] if len(self.columns) == 1 else places.get(error.column)
-            column = places.get(error.column, (others or {}).get(error.column, column))
+            column = places.get(
+                error.column, {**self.input_columns, **(others or {})}.get(error.column, column)
+            )
             row = None if error.row is None else int(self.rows[error.row])
             cause = error.cause.partition(". For several strings")[0]  # advice for Python only
             raise self.table.error(cause, row, column) from error
@@ -130,8 +139,12 @@ def select(
     alphabets: Alphabets = (),
     by: int | None = None,
     reserved: Sequence[int] = (),
+    may_date: Sequence[int] = (),
 ) -> Selection:
-    """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names."""
+    """Read `columns` as numbers or as symbols (a model's, if given), in the sequences that `by` names.
+
+    Neither they nor those `reserved` can order the rows, but for those that `may_date`, such as inputs.
+    """
     names = [table.name(column) for column in columns]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise table.error(f"more than one column is named {repeated[0]!r}; rename them")
@@ -143,7 +156,7 @@ def select(
     if all(pd.isna(column).all() for column in values):
         raise table.error("every value is missing", column=columns[0])
     sequence, sequence_names = sequences_in(table, by)
-    timeline = find_timeline(table, sequence, [by, *columns, *reserved])
+    timeline = find_timeline(table, sequence, [c for c in (by, *columns, *reserved) if c not in may_date])
     notes = [] if alphabets else [n for v in values if v.dtype == object for n in doubtful_symbols(v)]
     ordered = [column[timeline.rows] for column in values]
     lengths = np.bincount(sequence)
