@@ -1,0 +1,96 @@
+"""Fitting a continuous state's densities, by maximising the likelihood directly.
+
+EM would need thousands of steps here: a persistent state hides nearly all the information on its parameters.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from markovia.data.encoding import as_numbers
+from markovia.data.parameters import Array
+from markovia.data.sequences import Data, observe
+from markovia.engine import inference
+from markovia.errors import DataError, ModelError
+from markovia.learn.continuous_results import ContinuousFit
+from markovia.learn.continuous_surface import Chart
+from markovia.learn.fitting import fit
+from markovia.learn.options import Options
+from markovia.models.continuous import ContinuousHMM
+from markovia.models.dataset import Dataset
+
+Start = ContinuousHMM | type[ContinuousHMM]
+
+_APPLY = ("frozen", "max_iter", "tol", "lengths", "by", "seed", "progress")  # the last two change nothing
+
+
+def fit_continuous(x: Data, init: Start, options: Mapping[str, Any]) -> ContinuousFit:
+    """Quasi-Newton steps from `init`. The grid is widened or refined whenever a step outgrows it.
+
+    `options` has all the other arguments of `fit`.
+    """
+    for name, value in options.items():
+        default = (fit.__kwdefaults__ or {})[name]
+        if name not in _APPLY and not (value is default or (np.isscalar(value) and value == default)):
+            raise ModelError(f"{name}= does not apply to a continuous state; {', '.join(_APPLY[:-2])} do")
+    frozen, max_iter, tol, lengths, by = (options[name] for name in _APPLY[:-2])
+    Options(max_iter=max_iter, tol=tol)._check()
+    observations = observe(x, lengths, by, None if isinstance(init, type) else init.columns)
+    if isinstance(init, type):
+        init = init(**init.guess(as_numbers(observations).astype(np.float64)))
+    free, data = _free(init, frozen), Dataset(observations, init.emissions).detached()
+    if not data.present().any():
+        raise DataError("every value is missing")
+    init = init.replace(columns=init.columns or observations.columns)
+    # Where curvatures are 1, a gradient g promises a gain of g^2 / 2.
+    least_slope = math.sqrt(2 * (tol or 0.0) * data.size())
+
+    def settled(values: dict[str, float]) -> ContinuousHMM:
+        model = init.replace(**values)
+        return model if model.tolerance is None else model.regridded_for(data)
+
+    model, converged = settled({}), not free
+    history = [data.explain(model._solver, inference.LIKELIHOOD)[0]]
+    while not converged and len(history) <= max_iter:
+        before = len(history)
+        model, converged, outgrown = _climb(Chart(model, free, data), least_slope, max_iter, history)
+        model = settled(model.parameters)
+        history[-1] = data.explain(model._solver, inference.LIKELIHOOD)[0]
+        if not outgrown and (len(history) == before or history[-1] <= history[before - 1]):
+            break
+    return ContinuousFit(model, history[-1], np.array(history), converged and tol is not None, free, data)
+
+
+def _free(model: ContinuousHMM, frozen: Iterable[str] | None) -> tuple[str, ...]:
+    held = [frozen] if isinstance(frozen, str) else list(frozen or ())
+    for name in held:
+        if name not in tuple(model.domains):
+            raise ModelError(f"frozen has {name!r}, but the parameters are {', '.join(model.domains)}")
+    return tuple(name for name in model.domains if name not in held)
+
+
+def _climb(
+    chart: Chart, least_slope: float, max_iter: int, history: list[float]
+) -> tuple[ContinuousHMM, bool, bool]:
+    """On one grid: the model reached, whether that is a peak, and whether it has outgrown the grid."""
+    outgrown = False
+
+    def on_step(intermediate_result: Any) -> None:
+        nonlocal outgrown
+        history.append(-intermediate_result.fun)
+        model = chart.model_at(intermediate_result.x)
+        outgrown = model.tolerance is not None and model.grid_fault(chart.data) is not None
+        if outgrown:
+            raise StopIteration
+
+    def cost(place: Array) -> float:
+        return -chart.height(place)
+
+    options: Any = {"gtol": least_slope, "maxiter": max_iter + 1 - len(history)}
+    found = optimize.minimize(
+        cost, np.zeros(len(chart.free)), method="BFGS", jac="3-point", callback=on_step, options=options
+    )
+    return chart.model_at(found.x), bool(found.success) and not outgrown, outgrown

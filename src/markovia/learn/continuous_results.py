@@ -1,0 +1,81 @@
+"""What fitting a continuous state returns."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from markovia.data.parameters import Array
+from markovia.learn.continuous_surface import Chart
+from markovia.learn.information import checked_level
+from markovia.models.continuous import ContinuousHMM
+from markovia.models.dataset import Dataset
+
+_FLAT = 1e-4  # a curvature, in units where each parameter's own is about 1
+_NUDGE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class ContinuousFit:
+    """A fitted continuous-state model, and how the fit went."""
+
+    model: ContinuousHMM
+    log_likelihood: float  # of `model`
+    history: Array = field(repr=False)  # at the start and after each step
+    converged: bool  # true only if the tolerance was met
+    _free: tuple[str, ...] = field(repr=False)
+    _data: Dataset = field(repr=False)
+
+    @property
+    def n_iter(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self._free)
+
+    @property
+    def n_observations(self) -> float:
+        return self._data.size()
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return self.n_parameters * math.log(self.n_observations) - 2 * self.log_likelihood
+
+    def standard_errors(self) -> Any:
+        """A frame with each parameter's `estimate`, `std_error` (observed information) and `status`."""
+        return self.confidence_intervals().drop(columns=["lower", "upper"])
+
+    def confidence_intervals(self, level: float = 0.95) -> Any:
+        """`standard_errors`, with the ends of Wald intervals on a scale without edges."""
+        import pandas as pd
+
+        (chart, errors), z = self._doubts, -special.ndtri((1 - checked_level(level)) / 2)
+        rows = {name: (v, 0.0, v, v, "fixed") for name, v in self.model.parameters.items()}
+        lower, upper, below, above = (
+            chart.values_at(place)
+            for place in (-z * errors, z * errors, *np.outer([-_NUDGE, _NUDGE], errors > 0))
+        )
+        for name, error in zip(self._free, errors, strict=True):
+            known = error < math.inf
+            spread = error * (above[name] - below[name]) / (2 * _NUDGE) if known else math.inf
+            status = "estimated" if known else "unidentified"
+            rows[name] = (rows[name][0], spread, lower[name], upper[name], status)
+        columns = ["estimate", "std_error", "lower", "upper", "status"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
+
+    @cached_property
+    def _doubts(self) -> tuple[Chart, Array]:
+        """Standard errors along the chart's axes; inf for one that takes part in a flat direction."""
+        chart = Chart(self.model, self._free, self._data)
+        curvatures, axes = np.linalg.eigh(chart.information())
+        sound = curvatures > _FLAT
+        errors = np.sqrt((axes[:, sound] ** 2 / curvatures[sound]).sum(axis=1))
+        return chart, np.where((axes[:, ~sound] ** 2).sum(axis=1) > 1e-3, np.inf, errors)

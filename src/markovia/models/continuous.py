@@ -1,0 +1,274 @@
+"""A hidden state that is a real number, integrated out on a grid."""
+
+import inspect
+import math
+import numbers
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self
+
+import numpy as np
+
+from markovia.chains.grid import (
+    MOST_POINTS,
+    RAREST,
+    RAREST_IN_CHECK,
+    Bounds,
+    Grid,
+    Weights,
+    chain_of,
+    checked_grid,
+    weights,
+)
+from markovia.chains.markov import MarkovChain
+from markovia.data.parameters import Array, finite_array
+from markovia.data.sequences import Data
+from markovia.emissions.base import Emissions
+from markovia.emissions.density import Density
+from markovia.engine import inference
+from markovia.errors import ModelError
+from markovia.models import grid_check, tracks
+from markovia.models.dataset import Dataset
+from markovia.models.grid_check import GridCheck, GridError
+from markovia.models.hmm import HMM
+from markovia.models.results import Sample
+from markovia.models.solver import Solver
+
+if TYPE_CHECKING:
+    from markovia.models.forecast import Forecast
+
+DOMAINS = {  # open intervals
+    "real": (-math.inf, math.inf),
+    "positive": (0.0, math.inf),
+    "unit": (0.0, 1.0),
+    "correlation": (-1.0, 1.0),
+}
+CONTINUOUS_KINDS: dict[str, Any] = {}  # the subclasses that this process has defined
+_OPTIONS = ("grid", "tolerance", "columns")
+_TOLERANCE = 1e-3
+
+
+class ContinuousHMM(HMM):
+    """Subclass this with `domains`, `transition` and `emission`. It is an `HMM` whose states are `points`.
+
+    Each name in `domains` is a number, a keyword of the constructor and an attribute. A density is a frozen
+    `scipy.stats` distribution, or a function that gives the log-density. `grid` is (low, high, n_points).
+    Every call on data checks that a wider and finer grid would change the log-likelihood by no more than
+    `tolerance`, and raises a `GridError` if not. `tolerance=None` skips that.
+    """
+
+    domains: ClassVar[Mapping[str, str]] = {}
+    bounds: ClassVar[Bounds] = (-math.inf, math.inf)  # of the state
+    grid: Grid
+    points: Array
+    tolerance: float | None
+    _given_grid: Grid | None
+    _moves: Weights
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = cls.__dict__.get("kind", cls.__name__.lower())
+        for name, domain in cls.domains.items():
+            if domain not in tuple(DOMAINS):
+                raise ModelError(f"the domain of {name} is {domain!r}, not one of {', '.join(DOMAINS)}")
+            if hasattr(cls, name) or name in (*_OPTIONS, "points", "chain", "emissions"):
+                raise ModelError(f"a parameter cannot be named {name!r}, which the model uses")
+        # Model files are checked against this.
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        cls.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [inspect.Parameter(name, keyword) for name in cls.domains]
+            + [inspect.Parameter(name, keyword, default=None) for name in _OPTIONS]
+        )
+        CONTINUOUS_KINDS[cls.kind] = cls
+
+    def __init__(
+        self,
+        *,
+        grid: tuple[float, float, int] | None = None,
+        tolerance: float | None = _TOLERANCE,
+        columns: Iterable[Hashable] | None = None,
+        **values: float,
+    ) -> None:
+        if values.keys() != self.domains.keys():
+            names = ", ".join([*self.domains, *_OPTIONS])
+            raise ModelError(f"{type(self).__name__} takes {names}, but was given {', '.join(values)}")
+        if not (tolerance is None or (isinstance(tolerance, numbers.Real) and 0 < tolerance < math.inf)):
+            raise ModelError(f"tolerance must be above 0, or None, not {tolerance!r}")
+        for name, domain in self.domains.items():
+            value, (lowest, highest) = finite_array(name, values[name], 0).item(), DOMAINS[domain]
+            if not lowest < value < highest:
+                raise ModelError(f"{name} is {value:g}, but must lie between {lowest:g} and {highest:g}")
+            self._set(**{name: value})
+        cells = checked_grid(self.default_grid() if grid is None else grid, self.bounds)
+        self._set(grid=cells, points=cells.points, _given_grid=None if grid is None else cells)
+        first, moves, emissions = self._on(cells, RAREST)
+        chain = MarkovChain(moves.probs, start=first.probs[0], state_names=self.points.tolist())
+        self._set(tolerance=tolerance and float(tolerance), _moves=moves)
+        super().__init__(chain=chain, emissions=emissions, columns=columns)
+
+    @abstractmethod
+    def transition(self, state: Array) -> Any:
+        """The density of the next state. `state` is a column, (N, 1)."""
+
+    @abstractmethod
+    def emission(self, state: Array) -> Any:
+        """The observation's density for each of (N,) states. A family such as `mk.Gaussian` is fastest."""
+
+    def initial(self) -> Any:
+        """The density of the first state. None means the stationary one."""
+        return None
+
+    def default_grid(self) -> tuple[float, float, int]:
+        """A grid that suits the parameters, for when none is given."""
+        raise ModelError(f"{type(self).__name__} needs grid=(low, high, n_points)")
+
+    @classmethod
+    def guess(cls, x: Array) -> Mapping[str, Any]:
+        """Arguments from which to begin a fit to (T, D) data, which have NaN for gaps."""
+        raise ModelError(f"{cls.__name__} defines no guess(), so give init= a model and not its class")
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in self.domains}
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.domains)
+
+    @cached_property
+    def on_grid(self) -> HMM:
+        """The same chain and emissions as a plain model, which checks nothing."""
+        return HMM(chain=self.chain, emissions=self.emissions, columns=self.columns)
+
+    def arguments(self) -> dict[str, Any]:
+        options = {"columns": self.columns, "grid": self._given_grid}
+        given = {name: value for name, value in options.items() if value is not None}
+        return {**self.parameters, **given, "tolerance": self.tolerance}
+
+    def track(
+        self,
+        x: Data,
+        *,
+        given: Literal["all", "past"] = "all",
+        level: float = 0.95,
+        of: tracks.Rising | None = None,
+        lengths: Any = None,
+        by: Any = None,
+    ) -> tracks.Track:
+        """The state's mean, standard deviation and interval at each row, given all rows or those up to it.
+
+        With `of`, such as `np.exp`, they are those of that rising function of the state.
+        """
+        return tracks.track(self._read(x, lengths, by), self._solver, self.grid, given, level, of)
+
+    def check_grid(self, x: Data, *, lengths: Any = None, by: Any = None) -> GridCheck:
+        """How much a wider and a finer grid change the log-likelihood of these data."""
+        data = self.on_grid._read(x, lengths, by)
+        return self._examine(data, _log_totals(data, self._solver))
+
+    def regridded(self, x: Data, *, lengths: Any = None, by: Any = None) -> Self:
+        """The model on a grid that has been widened and refined until it suits these data."""
+        return self.regridded_for(self.on_grid._read(x, lengths, by))
+
+    def regridded_for(self, data: Dataset) -> Self:
+        model = self
+        while (fault := model.grid_fault(data)) is not None:
+            if fault.better == model.grid:
+                raise GridError(str(fault))
+            if fault.better.n_points > MOST_POINTS:
+                raise GridError(
+                    f"no grid of up to {MOST_POINTS:,} points suits these data: the error is still "
+                    f"{fault.error:.3g} on {tuple(fault.grid)}. Raise tolerance= if a density has a jump or "
+                    "a corner, and define initial() if the state has no stationary distribution"
+                )
+            model = model.replace(grid=fault.better)
+        return model
+
+    def grid_fault(self, data: Dataset, log_totals: Array | None = None) -> GridCheck | None:
+        """The failed check, if there is one. The costly grids are run only if the cheap one disagrees."""
+        ours = _log_totals(data, self._solver) if log_totals is None else log_totals
+        gap = grid_check.difference(ours, _log_totals(data, self._rougher))
+        if gap <= (self.tolerance or _TOLERANCE) and ours.min() > -np.inf:
+            return None
+        check = self._examine(data, ours)
+        return None if check.ok else check
+
+    def log_likelihood(self, x: Data, **options: Any) -> float:
+        return float(self.log_likelihoods(x, **options).sum())
+
+    def log_likelihoods(self, x: Data, *, lengths: Any = None, by: Any = None, **options: Any) -> Any:
+        data = self.on_grid._read(x, lengths, by, **options)
+        log_totals = _log_totals(data, self._solver)
+        self._require_good_grid(data, log_totals)
+        return data.observations.per_sequence(log_totals, "log_likelihood")
+
+    def sample(self, n_steps: int | None = None, **options: Any) -> Sample:
+        drawn = super().sample(n_steps, **options)
+        self._require_kept("sample", float(self._lost[drawn.states].mean()) * 100)  # over a hundred steps
+        return drawn
+
+    def forecast(self, x: Data, steps: int, **options: Any) -> "Forecast":
+        ahead = super().forecast(x, steps, **options)
+        lost = np.asarray(ahead.state_probs).reshape(-1, steps, self.n_states) @ self._lost
+        self._require_kept("forecast", float(lost.sum(axis=1).max()))
+        return ahead
+
+    def _refuse_stream(self, *_arguments: Any, **_options: Any) -> NoReturn:
+        raise ModelError("a stream cannot check the grid of a continuous state; stream model.on_grid instead")
+
+    stream_filter = stream_smoother = stream_viterbi = _refuse_stream
+
+    def dwell_check(self, x: Data, **options: Any) -> NoReturn:
+        raise ModelError("a continuous state has no stays whose lengths could be checked")
+
+    def _read(self, *arguments: Any, **options: Any) -> Dataset:
+        data = super()._read(*arguments, **options)
+        self._require_good_grid(data)
+        return data
+
+    def _require_good_grid(self, data: Dataset, log_totals: Array | None = None) -> None:
+        if len(data.batch.known):
+            raise ModelError("a continuous state takes no known_states")
+        if self.tolerance is not None and (fault := self.grid_fault(data, log_totals)) is not None:
+            raise GridError(str(fault))
+
+    @property
+    def _lost(self) -> Array:
+        return np.abs(1 - self._moves.mass[:, 0])
+
+    def _require_kept(self, what: str, lost: float) -> None:
+        if self.tolerance is not None and lost > self.tolerance:
+            raise GridError(
+                f"the {what} runs off the grid {tuple(self.grid)}, or between its points; give a wider or "
+                "finer one with model.replace(grid=...)"
+            )
+
+    def _examine(self, data: Dataset, ours: Array) -> GridCheck:
+        def run(grid: Grid, rescaled: bool) -> Array:
+            return _log_totals(data, self._solver_on(grid, rescaled))
+
+        return grid_check.examine(self.grid, self.bounds, self.tolerance or _TOLERANCE, ours, run)
+
+    @cached_property
+    def _rougher(self) -> Solver:
+        return self._solver_on(grid_check.rougher(self.grid, self.bounds), False)
+
+    def _solver_on(self, grid: Grid, rescaled: bool) -> Solver:
+        first, moves, emissions = self._on(grid, RAREST if rescaled else RAREST_IN_CHECK)
+        return Solver(chain_of(first, moves, rescaled), emissions)
+
+    def _on(self, grid: Grid, rarest: float) -> tuple[Weights, Weights, Emissions]:
+        points, initial = grid.points, self.initial()
+        moves = weights("transition", self.transition(points[:, None]), grid, len(points), rarest)
+        if initial is None:  # several only if the grid is too coarse to move on, which the check then finds
+            stationary = MarkovChain(moves.probs).stationary_distributions().mean(axis=0, keepdims=True)
+            first = Weights(stationary, np.ones((1, 1)))
+        else:
+            first = weights("initial", initial, grid, 1, rarest)
+        with np.errstate(over="ignore"):
+            given = self.emission(points)
+        return first, moves, given if isinstance(given, Emissions) else Density(self.emission, points)
+
+
+def _log_totals(data: Dataset, solver: Solver) -> Array:
+    return data.run(solver, inference.LIKELIHOOD).log_totals
