@@ -6,6 +6,7 @@ from typing import Any
 
 # The kind "log_normal" is the class LogNormal, in the module log_normal.
 _KINDS = (
+    "additive",
     "autoregressive",
     "bernoulli",
     "beta",
@@ -23,6 +24,7 @@ _KINDS = (
     "mixture",
     "multinomial",
     "negative_binomial",
+    "per_chain",
     "poisson",
     "poisson_regression",
     "regression",

@@ -1,0 +1,43 @@
+"""Several chains that move independently, and that only the observations tie together."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from markovia.chains.base import Indices
+from markovia.chains.coupled import CoupledChain
+from markovia.chains.markov import MarkovChain
+from markovia.chains.members import uniform_members
+from markovia.errors import ModelError
+
+
+class FactorialChain(CoupledChain):
+    """`members` lists or names Markov chains of any sizes. An exact step costs M K^(M+1), and not K^(2M)."""
+
+    kind = "factorial"
+    members: tuple[MarkovChain, ...]
+    _WAY_OUT = "With additive emissions, model.variational(x) and mk.fit_variational approximate it."
+
+    def __init__(
+        self,
+        members: Sequence[MarkovChain] | Mapping[Hashable, MarkovChain],
+        *,
+        names: Iterable[Hashable] | None = None,
+    ) -> None:
+        super().__init__(members, names=names)
+        for name, reads in zip(self.names, self.reads, strict=True):
+            if len(reads) > 1:
+                raise ModelError(f"the chain {name!r} depends on others, so these are a CoupledChain")
+
+    @classmethod
+    def uniform(cls, sizes: Sequence[int] | Mapping[Hashable, int], *, parents: Any = None) -> Self:
+        """Chains of these sizes, for `fit` to learn."""
+        return cls(uniform_members(sizes, parents or {}))  # type: ignore[arg-type]
+
+    def walk_each(
+        self, n_steps: int | None, n_sequences: int, rng: np.random.Generator
+    ) -> tuple[Indices, Indices]:
+        """Without the joint states, of which there may be too many."""
+        walks = [member.walk(n_steps, n_sequences, rng, None) for member in self.members]
+        return np.column_stack([states for states, _ in walks]), walks[0][1]
