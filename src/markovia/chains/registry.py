@@ -8,6 +8,8 @@ CHAINS = Registry(
         "higher_order": "chains.higher_order:HigherOrder",
         "logit": "chains.logit:LogitChain",
         "time_varying": "chains.time_varying:TimeVaryingChain",
+        "factorial": "chains.factorial:FactorialChain",
+        "coupled": "chains.coupled:CoupledChain",
         "semi_markov": "chains.semi_markov:SemiMarkov",
     }
 )

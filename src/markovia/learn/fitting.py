@@ -13,6 +13,7 @@ from markovia.emissions.base import Family
 from markovia.engine import inference
 from markovia.errors import ModelError
 from markovia.learn.em import Climb, Method, Recipe
+from markovia.learn.joint import JointStarts
 from markovia.learn.knowledge import Frozen
 from markovia.learn.leaps import Model
 from markovia.learn.options import ChainChoice, Options, Task, require_rows
@@ -20,6 +21,7 @@ from markovia.learn.progress import progress_bar
 from markovia.learn.restarts import OnStep, Restarts, search
 from markovia.learn.results import Fit
 from markovia.learn.starts import Starts
+from markovia.models.continuous import ContinuousHMM
 from markovia.models.dataset import Dataset
 from markovia.models.hmm import HMM
 from markovia.models.solver import Solver
@@ -75,6 +77,11 @@ def fit(
     their values, or maps names to masks, states or entries. `tie` lists groups of states that share their
     emissions, and `forbid` lists (from, to) moves.
     """
+    given = {name: value for name, value in locals().items() if name not in ("x", "init")}
+    if issubclass(init if isinstance(init, type) else type(init), ContinuousHMM):
+        from markovia.learn.continuous import fit_continuous
+
+        return fit_continuous(x, init, given)  # type: ignore[arg-type, return-value]
     if init is not None and restarts not in (None, 1):
         raise ModelError("init= is the one starting point, so leave out restarts=")
     task = Options(
@@ -111,7 +118,8 @@ def solve(task: Task, restarts: int | None, race: bool, seed: Seed, on_step: OnS
         # Many states on little data have many optima, and starts are cheap there.
         rugged = chain.n_states >= 4 and data.observed.size <= _LITTLE_DATA
         count = DEFAULT_RESTARTS * (1 + rugged) if restarts is None else whole_number("restarts", restarts, 1)
-        starts, rng = Starts(data, chain, task.chain_given, emissions, recipe), generator(seed)
+        kind = JointStarts if chain.wide_labels else Starts
+        starts, rng = kind(data, chain, task.chain_given, emissions, recipe), generator(seed)
         if (counted := starts.counted()) is None:
             climbs = (
                 Climb(data, *start, recipe, least_gain, leaps=True) for start in starts.draw(count, rng)

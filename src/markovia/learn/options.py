@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from markovia.chains.base import Chain, ChainFamily
+from markovia.chains.coupled import CoupledChain, JointFamily
 from markovia.chains.markov import MarkovChain
 from markovia.chains.registry import CHAINS
 from markovia.data.inputs import UNREAD
@@ -17,7 +18,7 @@ from markovia.data.sequences import Columns, Data, Observations
 from markovia.emissions.base import Emissions, Family, as_family, default_family
 from markovia.engine.pieces import NONE_KNOWN
 from markovia.errors import DataError, ModelError
-from markovia.learn import knowledge, labels
+from markovia.learn import joint, knowledge, labels
 from markovia.learn.em import Method, Recipe
 from markovia.models.dataset import Dataset, match_score_columns
 from markovia.models.hmm import HMM
@@ -157,7 +158,9 @@ class Options:
             chain = choice
         else:
             require_rows(len(observations.values), self.n_states or 0)  # before a matrix of that size is made
-            if named is not None and named.values.shape[1] == 1:
+            if named is not None and isinstance(choice, JointFamily):
+                chain = joint.labelled_chain(choice, named, self.n_states)
+            elif named is not None:
                 names = labels.state_names(named, self.n_states)
                 chain = choice.blank(observations, len(names)).replace(state_names=names)
             elif self.n_states is not None:
@@ -169,6 +172,11 @@ class Options:
         return chain.with_stationary_start() if self.stationary else chain
 
     def _blank(self, observations: Observations, chain: Chain) -> Emissions:
+        if isinstance(chain, CoupledChain):
+            if self.tie is not None:
+                chain.refuse("tied states")
+            chain.require_exact()
+            return joint.joint_blank(self.emissions, observations, chain)
         family = (
             default_family(observations) if self.emissions is None else as_family("emissions", self.emissions)
         )

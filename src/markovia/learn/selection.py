@@ -72,6 +72,11 @@ def select(
     """
     if criterion not in get_args(Criterion):
         raise ModelError(f"criterion is {criterion!r}, but must be one of {', '.join(get_args(Criterion))}")
+    if isinstance(options.get("init"), list | tuple | Mapping):
+        from markovia.learn.candidates import select_among
+
+        models, options["chain"], options["restarts"] = options.pop("init"), chain, restarts
+        return select_among(x, models, criterion, options)  # type: ignore[return-value]
     if "init" in options or isinstance(chain, Chain):
         raise ModelError(
             "a model or a chain has one number of states; select takes chain= as a function of that number, "

@@ -14,18 +14,21 @@ from markovia.data.registry import Registry
 from markovia.emissions.base import USER_FAMILIES
 from markovia.emissions.registry import FAMILIES
 from markovia.errors import ModelError
+from markovia.models.continuous import CONTINUOUS_KINDS
 from markovia.models.hmm import HMM
 
 _WHOLE_MODELS = Registry(
     {
         "hmm": "models.hmm:HMM",
+        "stochastic_volatility": "models.volatility:StochasticVolatility",
+        "stochastic_volatility_t": "models.volatility:StochasticVolatilityT",
         "segmental_hmm": "models.segmental.model:SegmentalHMM",
         "anomaly_detector": "apps.anomalies.detector:AnomalyDetector",
         "classifier": "apps.classify.model:Classifier",
         "prokaryote_genes": "apps.genes.prokaryotes.model:ProkaryoteModel",
     }
 )
-_MODELS: Mapping[str, Any] = ChainMap(_WHOLE_MODELS, CHAINS)  # type: ignore[arg-type]
+_MODELS: Mapping[str, Any] = ChainMap(_WHOLE_MODELS, CHAINS, CONTINUOUS_KINDS)  # type: ignore[arg-type]
 _SEGMENT_EMISSIONS = Registry(
     {"lexicon": "emissions.segments.lexicon:Lexicon", "levels": "emissions.segments.levels:Levels"}
 )
@@ -39,7 +42,9 @@ _PARTS: dict[str, Mapping[str, Any]] = {  # the fields that hold an object
 }
 _LISTS: dict[str, Mapping[str, Any]] = {  # and those that hold a list of them
     "chains": CHAINS,
+    "members": ChainMap(Registry({"conditional": "chains.conditional:Conditional"}), CHAINS),  # type: ignore[arg-type]
     "parts": _EMISSIONS,
+    "emitters": _EMISSIONS,
     "models": _WHOLE_MODELS,
 }
 

@@ -80,6 +80,15 @@ class HMM(Inferring):
         if emissions.memory:
             _ = self._problem  # refuses now what would not fit
 
+    def __new__(cls, *_unnamed: Any, **arguments: Any) -> Self:
+        if cls is HMM and getattr(arguments.get("chain"), "wide_labels", False):  # results come by chain
+            from markovia.models.factorial import FactorialHMM
+
+            return object.__new__(FactorialHMM)  # type: ignore[return-value]
+        return object.__new__(cls)
+
+    __new__.__wrapped__ = __init__  # type: ignore[attr-defined]  # so that the class keeps its signature
+
     @property
     def n_states(self) -> int:
         return self.chain.n_states
