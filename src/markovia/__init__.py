@@ -14,12 +14,16 @@ if TYPE_CHECKING:
     from markovia.apps.regimes import regimes as regimes
     from markovia.chains import durations as durations
     from markovia.chains.base import Chain as Chain
+    from markovia.chains.conditional import Conditional as Conditional
+    from markovia.chains.coupled import CoupledChain as CoupledChain
+    from markovia.chains.factorial import FactorialChain as FactorialChain
     from markovia.chains.higher_order import HigherOrder as HigherOrder
     from markovia.chains.logit import LogitChain as LogitChain
     from markovia.chains.markov import MarkovChain as MarkovChain
     from markovia.chains.semi_markov import SemiMarkov as SemiMarkov
     from markovia.chains.time_varying import TimeVaryingChain as TimeVaryingChain
     from markovia.data.sequences import Sequences as Sequences
+    from markovia.emissions.additive import Additive as Additive
     from markovia.emissions.autoregressive import Autoregressive as Autoregressive
     from markovia.emissions.bernoulli import Bernoulli as Bernoulli
     from markovia.emissions.beta import Beta as Beta
@@ -38,6 +42,7 @@ if TYPE_CHECKING:
     from markovia.emissions.mixture import Mixture as Mixture
     from markovia.emissions.multinomial import Multinomial as Multinomial
     from markovia.emissions.negative_binomial import NegativeBinomial as NegativeBinomial
+    from markovia.emissions.per_chain import PerChain as PerChain
     from markovia.emissions.poisson import Poisson as Poisson
     from markovia.emissions.poisson_regression import PoissonRegression as PoissonRegression
     from markovia.emissions.regression import Regression as Regression
@@ -52,13 +57,18 @@ if TYPE_CHECKING:
     from markovia.learn.bootstrap import Bootstrap as Bootstrap
     from markovia.learn.fitting import fit as fit
     from markovia.learn.online import OnlineEM as OnlineEM
+    from markovia.learn.parts import add_models as add_models
+    from markovia.learn.parts import fit_parts as fit_parts
     from markovia.learn.results import Fit as Fit
     from markovia.learn.segmental import fit_segmental as fit_segmental
     from markovia.learn.segmental import select_segmental as select_segmental
     from markovia.learn.selection import Selection as Selection
     from markovia.learn.selection import select as select
     from markovia.learn.summary import Summary as Summary
+    from markovia.learn.variational import fit_variational as fit_variational
     from markovia.models.checks import DwellCheck as DwellCheck
+    from markovia.models.continuous import ContinuousHMM as ContinuousHMM
+    from markovia.models.factorial import FactorialHMM as FactorialHMM
     from markovia.models.files import load as load
     from markovia.models.files import loads as loads
     from markovia.models.forecast import Forecast as Forecast
@@ -76,9 +86,12 @@ if TYPE_CHECKING:
     from markovia.models.streams.decoding import StreamViterbi as StreamViterbi
     from markovia.models.streams.filtering import StreamFilter as StreamFilter
     from markovia.models.streams.smoothing import StreamSmoother as StreamSmoother
+    from markovia.models.volatility import StochasticVolatility as StochasticVolatility
+    from markovia.models.volatility import StochasticVolatilityT as StochasticVolatilityT
 
 # Imported on first use, so that `markovia --help` does not wait for NumPy and numba.
 _HOMES = {
+    "Additive": "emissions.additive",
     "Anomalies": "apps.anomalies",
     "AnomalyDetector": "apps.anomalies",
     "Autoregressive": "emissions.autoregressive",
@@ -89,9 +102,14 @@ _HOMES = {
     "Bootstrap": "learn.bootstrap",
     "Categorical": "emissions.categorical",
     "Chain": "chains.base",
+    "Conditional": "chains.conditional",
+    "ContinuousHMM": "models.continuous",
+    "CoupledChain": "chains.coupled",
     "Custom": "emissions.custom",
     "DwellCheck": "models.checks",
     "Exponential": "emissions.exponential",
+    "FactorialChain": "chains.factorial",
+    "FactorialHMM": "models.factorial",
     "Fit": "learn.results",
     "Forecast": "models.forecast",
     "Gamma": "emissions.gamma",
@@ -115,6 +133,7 @@ _HOMES = {
     "OnlineEM": "learn.online",
     "Path": "models.results",
     "Paths": "models.results",
+    "PerChain": "emissions.per_chain",
     "Poisson": "emissions.poisson",
     "PoissonRegression": "emissions.poisson_regression",
     "Regimes": "apps.regimes",
@@ -127,6 +146,8 @@ _HOMES = {
     "Sequences": "data.sequences",
     "Sites": "models.segmental.tracks",
     "StateMatch": "models.matching",
+    "StochasticVolatility": "models.volatility",
+    "StochasticVolatilityT": "models.volatility",
     "StreamFilter": "models.streams.filtering",
     "StreamSmoother": "models.streams.smoothing",
     "StreamViterbi": "models.streams.decoding",
@@ -138,9 +159,12 @@ _HOMES = {
     "Track": "models.segmental.tracks",
     "VonMises": "emissions.von_mises",
     "ZeroInflated": "emissions.zero_inflated",
+    "add_models": "learn.parts",
     "anomalies": "apps.anomalies",
     "fit": "learn.fitting",
+    "fit_parts": "learn.parts",
     "fit_segmental": "learn.segmental",
+    "fit_variational": "learn.variational",
     "load": "models.files",
     "loads": "models.files",
     "match_states": "models.matching",
