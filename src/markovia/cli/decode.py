@@ -57,6 +57,7 @@ _MOST_STATES = 500  # whose probabilities are written unasked
     "--lag", type=click.IntRange(min=0), metavar="N", help="With --stream, let probabilities see N more rows."
 )
 @beam_option
+@click.option("--variational", is_flag=True, help="Approximate a factorial model that has too many chains.")
 @plot_option
 @prefix_option
 @verbatim_option
@@ -78,6 +79,7 @@ def decode(
     stream: bool,
     lag: int | None,
     beam: float | None,
+    variational: bool,
     plot: str | None,
     prefix: str,
     verbatim: bool,
@@ -95,6 +97,7 @@ def decode(
     if beam:
         _refuse(paths, "looks at every path, so it cannot go with --beam")
 
+    from markovia.cli.composite import is_composite
     from markovia.cli.loading import SEGMENTAL, load_model, pruning
     from markovia.cli.outputs import check_output, picture_at
     from markovia.cli.terminal import note
@@ -102,6 +105,13 @@ def decode(
     check_output(output, model_path, source.path)
     picture = picture_at(plot, output, model_path, source.path)
     model, source = load_model(model_path), replace(source, reserved=() if labels is None else (labels,))
+    if variational and model.chain.kind != "factorial":
+        raise click.UsageError("--variational is for a factorial model")
+    if is_composite(model):
+        from markovia.cli import composite_decoding
+
+        composite_decoding.decode(model, source, click.get_current_context().params)
+        return
     if model.kind == SEGMENTAL:
         _refuse(paths | {"--stream": stream}, "is not available for a segmental model")
     if probabilities is None and model.n_states > _MOST_STATES:

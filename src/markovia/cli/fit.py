@@ -105,6 +105,7 @@ def fit(
     takes every numeric column but dates, ids and row numbers, or else the one column of text.
     """
     import markovia as mk
+    from markovia.cli.composite import is_composite
     from markovia.cli.fit_results import fit_summary, print_fit
     from markovia.cli.loading import load_hmm
     from markovia.cli.outputs import check_output, picture_at
@@ -154,6 +155,8 @@ def fit(
         check_output(output, source.path, init)
     picture = picture_at(plot, output, source.path, init)
     start = load_hmm(init) if init else None
+    if is_composite(start):
+        raise click.UsageError("fit-chains and fit-continuous refit the kind of model that --init names.")
     if start is not None and states not in (None, [start.n_states]):
         raise click.UsageError(f"--states is not {start.n_states}, as it is in the model of --init.")
 

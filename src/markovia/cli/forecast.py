@@ -25,12 +25,8 @@ from markovia.cli.options import (
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    import markovia as mk
     from markovia.cli.inputs import Source
     from markovia.data.selection import Selection
-    from markovia.models.forecast import Forecast
-
-    Columns = list[tuple[str, NDArray[Any]]]
 
 
 @click.command(short_help="Predict the states and values that follow DATA.")
@@ -81,7 +77,9 @@ def forecast(
     """
     import numpy as np
 
-    from markovia.cli.loading import SEGMENTAL, load_model
+    from markovia.cli.composite import is_composite
+    from markovia.cli.forecast_columns import Columns, futures, outlook
+    from markovia.cli.loading import SEGMENTAL, load_model, refuse_composite
     from markovia.cli.outputs import check_output, picture_at, write_rows
     from markovia.cli.summaries import data_summary, print_data
     from markovia.cli.terminal import counted, print_json, say
@@ -93,6 +91,8 @@ def forecast(
     model: Any = load_model(model_path)
     if model.kind == SEGMENTAL and (samples or levels or plot):
         raise click.UsageError("A segmental model's forecast has no --samples, --quantile or --plot.")
+    if picture:
+        refuse_composite(model, "--plot")
     observed = source.read_for(model)
     steps, given = _future_inputs(model, source, observed, inputs_from, steps)
     names, n_sequences = observed.names or ["value"], len(observed.lengths)
@@ -105,9 +105,7 @@ def forecast(
         frame = observed.frame(model.columns)  # whose dates the forecast carries on
         picture.forecast(model.forecast(frame, steps, **given), frame)
 
-    columns = (
-        _futures(model, ahead, names, samples, seed) if samples else _outlook(model, ahead, names, levels)
-    )
+    columns = futures(model, ahead, names, samples, seed) if samples else outlook(model, ahead, names, levels)
     sample, sequence, step = np.indices((samples or 1, n_sequences, steps)).reshape(3, -1)
     keys: Columns = [("sample", sample + 1)] if samples else []
     if n_sequences > 1 or source.by is not None:
@@ -118,7 +116,8 @@ def forecast(
             name += "_"
         table[name] = column
 
-    result = {"steps": steps, "state_names": model.state_names, **data_summary(observed)}
+    result = {"steps": steps, **data_summary(observed)}
+    result |= {} if is_composite(model) else {"state_names": model.state_names}
     if as_json and output == "-":
         print_json({**result, "data": table})
         return
@@ -151,39 +150,3 @@ def _future_inputs(
     if (steps := steps or rows.shape[1]) > rows.shape[1]:
         raise click.UsageError(f"{path} has inputs for {rows.shape[1]} steps, not {steps}.")
     return steps, {"future_inputs": inputs.iloc[rows[:, :steps].ravel()].reset_index(drop=True)}
-
-
-def _outlook(model: mk.HMM, ahead: Any, names: list[str], levels: tuple[float, ...]) -> Columns:
-    """A segmental model's forecast has plain arrays, and no quantiles."""
-    import numpy as np
-
-    from markovia.models.forecast import Forecast
-
-    levels, alphabets = tuple(dict.fromkeys(levels)) or (0.05, 0.5, 0.95), model.emissions.alphabets()
-    state_probs = ahead.state_probs.reshape(-1, model.n_states)
-    columns = [(f"p_{name}", column) for name, column in zip(model.state_names, state_probs.T, strict=True)]
-    if model.chain.can_end:
-        columns.append(("survival", ahead.survival.ravel()))
-    means = ahead.mean.reshape(-1, len(names))
-    levels = levels if isinstance(ahead, Forecast) and not all(alphabets) else ()
-    quantiles = ahead.quantiles(levels).reshape(*means.shape, -1) if levels else np.zeros(0)
-    for d, (name, symbols) in enumerate(zip(names, alphabets, strict=True)):
-        if symbols:
-            probs = ahead.symbol_probs(d) if isinstance(ahead, Forecast) else ahead.symbol_probs
-            probs = probs.reshape(len(means), -1)
-            columns.append((f"{name}_likeliest", means[:, d].astype(object)))
-            columns += [
-                (f"{name}_p_{symbol}", column) for symbol, column in zip(symbols, probs.T, strict=True)
-            ]
-        else:
-            columns.append((f"{name}_mean", means[:, d].astype(float)))
-            columns += [(f"{name}_q{q}", quantiles[:, d, k].astype(float)) for k, q in enumerate(levels)]
-    return columns
-
-
-def _futures(model: mk.HMM, ahead: Forecast, names: list[str], n: int, seed: int) -> Columns:
-    import numpy as np
-
-    states, values = ahead.sample(n, seed=seed)
-    labels = np.array([*map(str, model.state_names), None], object)[states.ravel()]
-    return [*zip(names, values.reshape(-1, len(names)).T, strict=True), ("state", labels)]

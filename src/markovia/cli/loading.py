@@ -8,6 +8,7 @@ import click
 
 import markovia as mk
 from markovia.chains.base import Chain
+from markovia.cli.composite import is_composite
 from markovia.cli.terminal import note
 from markovia.data.files import FileError
 
@@ -50,3 +51,8 @@ def pruning(model: Model, beam: float | None) -> dict[str, Any]:
         raise click.UsageError("--beam is not available for a segmental model")
     note("The results are approximate: --beam drops paths, so the log-probability may be too low.")
     return {"beam": beam}
+
+
+def refuse_composite(model: object, what: str) -> None:
+    if is_composite(model):
+        raise click.UsageError(f"{what} is not available for several chains or a continuous state")

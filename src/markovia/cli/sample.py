@@ -53,7 +53,7 @@ def sample(
     import pandas as pd
 
     from markovia.chains.base import Chain
-    from markovia.cli.loading import load_any
+    from markovia.cli.loading import load_any, refuse_composite
     from markovia.cli.outputs import check_output, picture_at, write_rows
     from markovia.cli.terminal import counted, print_json, say
 
@@ -64,32 +64,25 @@ def sample(
     if steps is None and not given and not (model if is_chain else model.chain).can_end:
         raise click.UsageError("This model can run for ever; give a length with --steps.")
     drawn = model.sample(steps, n_sequences=sequences, seed=seed, **given)
-    size, labels = (
-        len(drawn.states),
-        np.array([str(name) for name in model.state_names], object)[drawn.states],
-    )
-    values = {} if is_chain else _observations(model, drawn)
+    values, truth = {} if is_chain else _observations(model, drawn), _truth(model, drawn)
     if picture:
-        picture.decoding(pd.DataFrame(values or {"true_state": labels}), labels, None)
+        refuse_composite(model, "--plot")
+        picture.decoding(pd.DataFrame(values or truth), truth["true_state"], None)
 
-    columns = [("sequence", np.repeat(np.arange(1, sequences + 1), drawn.lengths))] * (sequences > 1)
-    for inputs in given.values():
-        rows = np.arange(size) - np.repeat(np.cumsum(drawn.lengths) - drawn.lengths, drawn.lengths)
-        values |= {f"input{n + 1}" if isinstance(n, int) else n: inputs[n].to_numpy()[rows] for n in inputs}
-    truth = [
-        ("true_state", labels),
-        *([("true_start", drawn.starts.astype(int))] if hasattr(drawn, "starts") else ()),
-    ]
+    size, lengths = len(drawn.states), drawn.lengths
+    for name, column in given.get("inputs", {}).items():
+        rows = np.arange(size) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        values[f"input{name + 1}" if isinstance(name, int) else name] = column.to_numpy()[rows]
 
     def unused(name: str) -> str:
         return unused(f"{name}_") if name in values else name
 
-    table = {unused(name): cells for name, cells in columns} | values
-    table |= {unused(name): cells for name, cells in truth}
+    table = {unused("sequence"): np.repeat(np.arange(1, sequences + 1), lengths)} if sequences > 1 else {}
+    table |= values | {unused(name): column for name, column in truth.items()}
 
     summary = {"n_rows": size, "n_sequences": sequences, "lengths": drawn.lengths}
     if as_json and output == "-":
-        print_json({**summary, "data": table})
+        print_json({**summary, "data": {name: np.asarray(cells) for name, cells in table.items()}})
         return
     write_rows(output, list(table), list(table.values()), verbatim)
     if as_json:
@@ -112,6 +105,20 @@ def _inputs(model: Any, path: str | None, steps: int | None) -> dict[str, Any]:
     if (steps or 0) > len(inputs):
         raise click.UsageError(f"{path} has inputs for {len(inputs)} steps, not {steps}.")
     return {"inputs": inputs[:steps]}
+
+
+def _truth(model: Any, drawn: Any) -> dict[str, Any]:
+    """The hidden states, with the starts of a segmental model's segments."""
+    import pandas as pd
+
+    from markovia.cli.composite import is_composite, state_columns
+
+    if is_composite(model):
+        return state_columns(model, drawn.states, "true_state")
+    states = pd.Index(map(str, model.state_names), dtype="str").take(drawn.states)
+    return {"true_state": states} | (
+        {"true_start": drawn.starts.astype(int)} if hasattr(drawn, "starts") else {}
+    )
 
 
 def _observations(model: Any, drawn: Any) -> dict[str, Any]:
