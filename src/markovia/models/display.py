@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from markovia.models.hmm import HMM
+from markovia.models.continuous import ContinuousHMM
+from markovia.models.factorial import FactorialHMM
+from markovia.models.hmm import HMM
 
 _MOST_ROWS = 30
 _MOST_COLUMNS = 20
@@ -33,9 +34,14 @@ def figures_html(title: str, figures: Mapping[str, object]) -> str:
     return table_html(title, list(figures), ["value"], np.array([list(figures.values())], object).T)
 
 
-def model_html(model: "HMM") -> str:
+def model_html(model: HMM) -> str:
     """The emissions' tables and the chain's."""
-    tables = [*model.emissions.tables(model.columns), *model.chain.tables()]
+    if isinstance(model, ContinuousHMM):  # whose tables are only those of its grid
+        return figures_html("Parameters", model.parameters)
+    emitted = (
+        model.emission_tables() if isinstance(model, FactorialHMM) else model.emissions.tables(model.columns)
+    )
+    tables = [*emitted, *model.chain.tables()]
     return side_by_side(
         [table_html(t.title, t.rows or model.state_names, t.headers, t.values) for t in tables]
     )

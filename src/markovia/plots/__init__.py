@@ -8,7 +8,7 @@ from markovia.plots.diagnostics import convergence, densities, residuals, select
 from markovia.plots.diagrams import diagram  # noqa: E402
 from markovia.plots.heat_maps import emissions, transitions  # noqa: E402
 from markovia.plots.reports import report  # noqa: E402
-from markovia.plots.timelines import forecast, scores, series, state_probs  # noqa: E402
+from markovia.plots.timelines import forecast, scores, series, state_probs, track  # noqa: E402
 
 __all__ = [
     "convergence",
@@ -22,5 +22,6 @@ __all__ = [
     "selection",
     "series",
     "state_probs",
+    "track",
     "transitions",
 ]

@@ -30,6 +30,10 @@ def densities(
 
     `state_probs` is `model.smooth(x)` unless given, as it must be if that needs `lengths=` or `by=`.
     """
+    if model.emissions.conditional:
+        raise ModelError(
+            "these emissions depend on inputs or on the past, so a state has no one distribution"
+        )
     emissions, observations = model.emissions, observe(x, None, None, model.columns)
     probs = np.asarray(model.smooth(x) if state_probs is None else state_probs)
     frame = frame_of("x", emissions.encode(observations))

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, PowerNorm
+from scipy import sparse
 
+from markovia.chains.markov import MarkovChain
+from markovia.chains.semi_markov import SemiMarkov
 from markovia.data.parameters import Array
 from markovia.errors import ModelError
 from markovia.models.hmm import HMM
@@ -19,10 +22,14 @@ _MOST_SYMBOLS = 30
 
 def moves_of(model: Any, most_states: int) -> tuple[Array, Sequence[Hashable]]:
     """The transitions of a model or chain, with a last column for the end if it has one."""
-    if model.n_states > most_states:
-        raise ModelError(f"this picture has room for {most_states:,} states, not {model.n_states:,}")
-    moves = model.transitions
-    return (moves if model.end is None else np.column_stack([moves, model.end])), model.state_names
+    chain = model.chain if isinstance(model, HMM) else model
+    chain = chain.switches if isinstance(chain, SemiMarkov) else chain
+    if not isinstance(chain, MarkovChain):
+        raise ModelError(f"a {type(chain).__name__} has no one matrix of transitions")
+    if chain.n_states > most_states:
+        raise ModelError(f"this picture has room for {most_states:,} states, not {chain.n_states:,}")
+    moves = sparse.csr_array(chain.transitions).toarray()
+    return (moves if chain.end is None else np.column_stack([moves, chain.end])), model.state_names
 
 
 def short(probability: float) -> str:
@@ -46,10 +53,10 @@ def transitions(model: Any, *, ax: Axes | None = None) -> Axes:
 def emissions(model: HMM, *, ax: Axes | None = None) -> Axes:
     """Each state's chance of each symbol or, for other families, its parameters."""
     ax, tables = axes(ax, 6, 4), model.emissions.tables(model.columns)
-    if not tables:
-        raise ModelError(f"{model.emissions.kind} emissions have no parameters to draw")
+    if not tables or any(table.rows is not None for table in tables) or model.n_states > MOST_STATES:
+        raise ModelError(f"these {model.emissions.kind} emissions have no table with a row for each state")
     if model.emissions.alphabets()[0] and len(tables) == 1:
-        _, symbols, probs = tables[0]
+        symbols, probs = tables[0].headers, tables[0].values
         kept = np.sort(np.argsort(-probs.max(axis=0), kind="stable")[:_MOST_SYMBOLS])
         _probabilities(ax, probs[:, kept], model.state_names, [symbols[k] for k in kept], probs.max())
         ax.set_xlabel("symbol" if len(kept) == len(symbols) else f"the likeliest of {len(symbols):,} symbols")

@@ -17,13 +17,15 @@ from markovia.learn.results import Fit
 from markovia.learn.selection import Selection
 from markovia.models.forecast import Forecast
 from markovia.models.hmm import HMM
+from markovia.models.tracks import Track
 from markovia.plots import diagnostics, diagrams, heat_maps, timelines
 from markovia.plots.columns import frame_of
-from markovia.plots.style import DOTS_PER_INCH, without_glyph_warnings
+from markovia.plots.style import DOTS_PER_INCH, literal, without_glyph_warnings
 
 FORMATS = (".png", ".svg", ".pdf")
 _WIDTH = 11.0  # inches
 _MOST_COLUMNS = 6  # of data, each in a panel
+_MOST_CHAINS = 12
 
 Panel = Callable[..., Axes]  # takes ax=
 
@@ -49,7 +51,7 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
 
 
 def decoding(x: Data, states: Any, probs: Any = None) -> Figure:
-    """Each column shaded by state, over the states' probabilities."""
+    """Each column shaded by state, over the states' probabilities. `states` may also be a `Track`."""
     return _page(_decoding(x, states, probs))
 
 
@@ -86,8 +88,9 @@ def residuals(values: Data) -> Figure:
 
 def forecast(future: Forecast, x: Data) -> Figure:
     fans = _each_column(lambda x, **where: timelines.forecast(future, history=x, **where), x)
-    chances = partial(timelines.state_probs, future.state_probs, state_names=future.state_names)
-    return _page(*(_stack([panel]) for panel in (*fans, chances)))
+    if not isinstance(future.state_probs, dict):
+        fans.append(partial(timelines.state_probs, future.state_probs, state_names=future.state_names))
+    return _page(*(_stack([panel]) for panel in fans))
 
 
 def _each_column(draw: Callable[..., Axes], x: Data) -> list[Panel]:
@@ -96,11 +99,20 @@ def _each_column(draw: Callable[..., Axes], x: Data) -> list[Panel]:
 
 def _decoding(x: Data, states: Any, probs: Any) -> _Band:
     frame = frame_of("x", x)
-    panels = _each_column(partial(timelines.series, states=states), frame)
-    if probs is not None:
-        names, chances = getattr(states, "state_names", None), frame_of("probs", probs).set_axis(frame.index)
-        panels.append(partial(timelines.state_probs, chances, state_names=names))
-    return _stack(panels)
+
+    def chances(path: Any, own: Any, chain: object, ax: Axes) -> Axes:
+        timed, names = frame_of("probs", own).set_axis(frame.index), getattr(path, "state_names", None)
+        timelines.state_probs(timed, state_names=names, ax=ax).set_ylabel(literal(chain))
+        return ax
+
+    below: list[Panel]
+    if isinstance(states, Track):
+        states, below = None, [partial(timelines.track, states)]
+    elif isinstance(probs, dict):  # one shading cannot show several chains
+        states, below = None, [partial(chances, states[chain], own, chain) for chain, own in probs.items()]
+    else:
+        below = [partial(chances, states, probs, "probability")] * (probs is not None)
+    return _stack([*_each_column(partial(timelines.series, states=states), frame), *below[:_MOST_CHAINS]])
 
 
 def _stack(panels: Sequence[Panel]) -> _Band:

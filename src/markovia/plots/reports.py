@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+from collections.abc import Hashable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 from markovia.data.atomic import replacing
 from markovia.data.sequences import Data
 from markovia.errors import ModelError
+from markovia.models.continuous import ContinuousHMM
 from markovia.models.display import figures_html, model_html, side_by_side, table_html
 from markovia.models.hmm import HMM
 from markovia.plots import pages
@@ -30,12 +32,15 @@ def report(
 
     `layout` is whatever the model's methods need to read `x`: `lengths=`, `by=` or `inputs=`.
     """
-    frame, decoded, probs = (
-        observed_frame(model, x, layout),
-        model.viterbi(x, **layout),
-        model.smooth(x, **layout),
-    )
-    stays, log_likelihoods = decoded.segments(probs), model.log_likelihoods(x, **layout)
+    frame, log_likelihoods = observed_frame(model, x, layout), model.log_likelihoods(x, **layout)
+    decoded: Any
+    if isinstance(model, ContinuousHMM):
+        decoded, probs, paths = model.track(x, **layout), None, {}
+    else:
+        decoded, probs = model.viterbi(x, **layout), model.smooth(x, **layout)
+        several = isinstance(probs, dict)
+        paths = {f" of {k}": (decoded[k], probs[k]) for k in probs} if several else {"": (decoded, probs)}
+    stays = {whose: path.segments(own) for whose, (path, own) in paths.items()}
     figures = {
         "rows": len(frame),
         "sequences": len(log_likelihoods),
@@ -49,15 +54,19 @@ def report(
         checks, unchecked = _embedded(pages.residuals(residuals)), None
     except ModelError as error:
         checks, unchecked = None, str(error)
+    states = [_states_html(whose, paths[whose][0].state_names, own) for whose, own in stays.items()]
+    plain = list(paths) == [""]
     template = resources.files("markovia.plots").joinpath("report.html").read_text("utf-8")
     page = jinja2.Template(template, autoescape=True).render(
         title=title,
-        overview=side_by_side([figures_html("The data", figures), _states_html(model, stays)]),
+        overview=side_by_side([figures_html("The data", figures), *states]),
         decoding=_embedded(pages.decoding(frame, decoded, probs)),
-        stays=_stays_html(stays),
-        diagram=_embedded(pages.model(model)),
+        stays=side_by_side([_stays_html(whose, own) for whose, own in stays.items()]),
+        diagram=plain and _embedded(pages.model(model)),
         parameters=model_html(model),
-        densities=_embedded(pages.distributions(model, frame, probs)),
+        densities=plain
+        and not model.emissions.conditional
+        and _embedded(pages.distributions(model, frame, probs)),
         checks=checks,
         unchecked=unchecked,
     )
@@ -72,22 +81,22 @@ def _embedded(figure: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _states_html(model: HMM, stays: pd.DataFrame) -> str:
+def _states_html(whose: str, names: Sequence[Hashable], stays: pd.DataFrame) -> str:
     stays = stays.assign(sure=stays["confidence"] * stays["length"])
     sums = stays.groupby("state", observed=True).agg(
         rows=("length", "sum"), stays=("length", "size"), sure=("sure", "sum")
     )
-    sums = sums.reindex(pd.Index(model.state_names, tupleize_cols=False), fill_value=0)
+    sums = sums.reindex(pd.Index(names, tupleize_cols=False), fill_value=0)
     columns = {
         "share of rows": sums["rows"] / sums["rows"].sum(),
         "stays": sums["stays"],
         "mean stay (rows)": sums["rows"] / sums["stays"],
         "confidence": sums["sure"] / sums["rows"],
     }
-    return table_html("The states", model.state_names, list(columns), pd.DataFrame(columns).astype(object))
+    return table_html(f"The states{whose}", names, list(columns), pd.DataFrame(columns).astype(object))
 
 
-def _stays_html(stays: pd.DataFrame) -> str:
+def _stays_html(whose: str, stays: pd.DataFrame) -> str:
     longest = stays.nlargest(_LONGEST_STAYS, "length").sort_index()
     for end in ("start", "end"):
         longest[end] = longest[end].astype(str)  # dates lose their midnights, and years gain no comma
@@ -95,4 +104,4 @@ def _stays_html(stays: pd.DataFrame) -> str:
         "The stays" if len(longest) == len(stays) else f"The {len(longest)} longest of {len(stays):,} stays"
     )
     rest = longest.drop(columns="state")
-    return table_html(title, list(longest["state"]), list(rest.columns), rest.astype(object))
+    return table_html(title + whose, list(longest["state"]), list(rest.columns), rest.astype(object))

@@ -13,6 +13,7 @@ from markovia.data.sequences import Data
 from markovia.errors import DataError
 from markovia.models.forecast import Forecast
 from markovia.models.results import Path
+from markovia.models.tracks import Track
 from markovia.plots.columns import column_of, frame_of, title_of
 from markovia.plots.style import ALARM, COLOURS, FAINT, INK, axes, legend, name_ticks, state_label
 from markovia.plots.time_axis import TimeAxis
@@ -52,6 +53,21 @@ def state_probs(probs: Any, *, state_names: Sequence[Hashable] | None = None, ax
     time = TimeAxis(frame.index)
     _stack(ax, time, time.means(np.nan_to_num(frame.to_numpy(np.float64))), names, 0.85)
     ax.set(ylim=(0, 1), yticks=(0, 0.5, 1), ylabel="probability")
+    time.label(ax)
+    return ax
+
+
+def track(state: Track, *, ax: Axes | None = None) -> Axes:
+    """A continuous hidden state's mean, within its interval."""
+    ax, mean = axes(ax, 10, 2), pd.Series(state.mean, name="hidden state")
+    time = TimeAxis(mean.index)
+    lower, upper = (
+        np.minimum.reduceat(np.asarray(state.lower), time.firsts),
+        np.maximum.reduceat(np.asarray(state.upper), time.firsts),
+    )
+    band = ax.fill_between(time.places[time.firsts], lower, upper, color=COLOURS[0], alpha=0.3, linewidth=0)
+    _line(ax, time, mean)
+    legend(ax, [ax.lines[-2], band], ["mean", "interval"])
     time.label(ax)
     return ax
 
