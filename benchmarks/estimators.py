@@ -51,7 +51,7 @@ def rows_for(name, n_states, width, n_rows):
     return rng.poisson(levels) if name == "PoissonHMM" else rng.normal(levels)
 
 
-def best_time(call, enough=0.2):
+def best_time(call, enough=0.05):
     """The least of the runs that fit into about `enough` seconds."""
     times = []
     while sum(times) < enough:
@@ -79,7 +79,7 @@ def main():
         ours = estimators.from_hmmlearn(peer)
         fitted = [copy.deepcopy(model).fit(x, lengths) for model in (ours, peer)]
         difference = np.abs(fitted[0].transmat_ - fitted[1].transmat_).max()
-        ours.score_samples(x, lengths), ours.predict(x, lengths)  # compiled code loads on first use
+        times_of(ours, x, lengths)  # compiled code loads on first use
         slow = np.minimum(
             *(times_of(peer.set_params(implementation=way), x, lengths) for way in ("log", "scaling"))
         )

@@ -165,6 +165,14 @@ def test_a_missing_row_has_no_score_and_no_flags_no_events():
     assert found.events.empty
 
 
+def test_a_detector_is_saved_exactly(untidy, tmp_path):
+    series, detector = untidy
+    detector.save(tmp_path / "detector.json")
+    loaded = mk.load(tmp_path / "detector.json")
+    assert loaded == detector
+    assert_frame_equal(loaded.score(series[["c", "b", "a"]]), detector.score(series), check_exact=True)
+
+
 def test_bad_input_is_named(untidy):
     series, detector = untidy
     for call, message in [

@@ -4,6 +4,7 @@ from markovia.extras import require
 
 require("estimators", "sklearn")
 
+from markovia.estimators.classifier import SequenceClassifier  # noqa: E402
 from markovia.estimators.conversion import from_hmmlearn  # noqa: E402
 from markovia.estimators.discrete import CategoricalHMM, MultinomialHMM, PoissonHMM  # noqa: E402
 from markovia.estimators.gaussian import GaussianHMM  # noqa: E402
@@ -17,5 +18,6 @@ __all__ = [
     "GaussianHMM",
     "MultinomialHMM",
     "PoissonHMM",
+    "SequenceClassifier",
     "from_hmmlearn",
 ]

@@ -1,6 +1,7 @@
 """What the estimators share. Each builds an `HMM` from its attributes, and the library does the inference."""
 
 import math
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -24,6 +25,8 @@ from markovia.models.hmm import HMM
 
 Rows = NDArray[Any]
 
+_SIZES = ("n_components", "n_mix", "n_features", "covariance_type")
+
 
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     """`X` has a row for each step, and `lengths` cuts it into sequences. NaN is a missing value."""
@@ -44,10 +47,11 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     n_features: Any
     startprob_: Any
     transmat_: Any
+    _built: tuple[bytes, HMM] | None = None
 
     def _remember(self, arguments: Mapping[str, Any]) -> None:
         """Keep a constructor's `locals()` unchecked and unchanged, as cloning requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
         self.monitor_ = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -84,12 +88,14 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             raise NotFittedError(
                 f"this {type(self).__name__} has no {', '.join(absent)}: fit it, or set them"
             )
-        n = self.n_components
-        return HMM(
-            start=distribution("startprob_", self.startprob_, (n,)),
-            transitions=distribution("transmat_", self.transmat_, (n, n)),
-            emissions=self._emissions(),
-        )
+        # Scripts change attributes in place, so only their values show that the last model still holds.
+        values = pickle.dumps([vars(self).get(name) for name in (*self._LETTERS.values(), *_SIZES)])
+        if self._built is None or self._built[0] != values:
+            n = self.n_components
+            start = distribution("startprob_", self.startprob_, (n,))
+            transitions = distribution("transmat_", self.transmat_, (n, n))
+            self._built = values, HMM(start=start, transitions=transitions, emissions=self._emissions())
+        return self._built[1]
 
     def fit(self, X: ArrayLike, y: Any = None, *, lengths: Any = None) -> Self:
         """Up to `n_iter` Baum-Welch steps. A second argument is `lengths`, unless it has an entry a row."""
