@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import markovia as mk
+from markovia.emissions.lags import lagged_rows
 
 SWAPS = [[0.95, 0.05], [0.1, 0.9]]
 
@@ -170,3 +171,10 @@ def test_bad_inputs_are_named(inputs, message):
 def test_refusals(attempt, message):
     with pytest.raises(mk.MarkoviaError, match=message):
         attempt()
+
+
+def test_threads_put_the_lags_of_many_rows_together():
+    x, inputs = np.random.default_rng(5).normal(size=(2, 200_001, 1))
+    expected = np.hstack([x, np.roll(x, 1), np.roll(x, 2), inputs])
+    expected[[0, 8191], 1:3] = expected[[1, 8192], 2] = np.nan
+    np.testing.assert_array_equal(lagged_rows(x, np.array([8191, 191_810]), 2, inputs), expected)

@@ -68,7 +68,7 @@ def _collect(
     table: Floats, x: Rows, steps: int, missing: int, weights: Rows, sums: Floats, scratch: Rows
 ) -> None:
     n_classes, size = int(table[N_STATES]), 1 + int(table[N_FEATURES])
-    visits, factors, spare, columns = scratch, scratch + steps, scratch + 2 * steps, scratch + 3 * steps
+    visits, factors, columns = scratch, scratch + steps, scratch + 2 * steps
     chances = columns + size * steps
     n = _odds(table, x, steps, columns, chances)
     exp_in_place(chances, steps * n_classes)
@@ -96,7 +96,7 @@ def _collect(
                     other = (1.0 if k == j else 0.0) - own[t * n_classes + k]
                     factors[t] = visits[t] * own[t * n_classes + j] * other
                 block = gradient + ((n - 1) * size + ((j - 1) * (n - 1) + k - 1) * size * size)
-                add_gram(columns, size, steps, factors, spare, block)
+                add_gram(columns, size, steps, factors, block)
 
 
 _KERNELS = Kernel(_score), Kernel(_collect)
@@ -118,7 +118,7 @@ def scorer(weights: Array, baseline: Array, collecting: bool) -> Scorer:
         [-INF, INF, 1.0] * (size - 1),  # the chain has checked the inputs
         [np.array(predictors + 1), baseline, weights],
         n_statistics=n_sums,
-        scratch_per_step=3 + size + n_classes,
+        scratch_per_step=2 + size + n_classes,
         scratch=2,
         cycles=n_classes * (size + 15) + n_sums // 4,
     )

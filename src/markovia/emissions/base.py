@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from markovia.data.documents import Storable
 from markovia.data.encoding import as_numbers, is_missing
 from markovia.data.parameters import Array
+from markovia.data.parameters import Table as Table
 from markovia.data.sequences import Observations
 from markovia.engine import direct
 from markovia.engine.compiler import Kernel, inline
@@ -64,15 +65,6 @@ class Program(NamedTuple):
     scratch_per_step: int = 0
     scratch: int = 0
     guards: Guards = ()
-
-
-class Table(NamedTuple):
-    """Parameters for people to read, with a row for each state."""
-
-    title: str
-    headers: list[str]
-    values: Array
-    rows: Sequence[str] | None = None  # their names, if they are not the states
 
 
 class Emissions(Storable):

@@ -10,7 +10,7 @@ import numpy as np
 from markovia.data.parameters import Array
 from markovia.emissions.base import Program, unpack
 from markovia.emissions.poisson import LOG_FACTORIALS, log_factorial
-from markovia.emissions.regression_kernels import predict
+from markovia.emissions.regression_kernels import predict_all
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.elementary import exp
 from markovia.engine.gram import add_gram, add_products
@@ -25,8 +25,9 @@ _FURTHEST = 1e280
 @inline
 def _predictors(weights: Floats, x: Rows, d: int, width: int, steps: int, poisson: bool, out: Rows) -> None:
     highest = HIGHEST_LOG_RATE if poisson else _FURTHEST
+    predict_all(weights, x + d, width - d, width, steps, out)
     for t in range(steps):
-        out[t] = maximum(minimum(predict(weights, x + (t * width + d), width - d), highest), -_FURTHEST)
+        out[t] = maximum(minimum(out[t], highest), -_FURTHEST)
 
 
 @inline
@@ -64,8 +65,7 @@ def _collect(
 ) -> None:
     n_states, width, parameters = unpack(table)
     d, poisson, size = int(parameters[0]), parameters[1] > 0, 1 + width - int(parameters[0])
-    errors, bends, spare = scratch, scratch + (steps + 1), scratch + 2 * (steps + 1)
-    columns = spare + steps
+    errors, bends, columns = scratch, scratch + (steps + 1), scratch + 2 * (steps + 1)
     for state in range(n_states):
         centres = parameters + (2 + n_states * d * size + state * (size - 1))
         for t in range(steps):
@@ -88,7 +88,7 @@ def _collect(
                 bends[t] = where(is_nan(value), 0.0, bends[t] * weight)
             cells = sums + (state * d + i) * size * (1 + size)
             add_products(columns, size, steps, errors, cells)
-            add_gram(columns, size, steps, bends, spare, cells + size)
+            add_gram(columns, size, steps, bends, cells + size)
 
 
 _KERNELS = Kernel(_score), Kernel(_collect)
@@ -97,4 +97,4 @@ _KERNELS = Kernel(_score), Kernel(_collect)
 def program(weights: Array, centres: Array, poisson: bool) -> Program:
     n, d, size = weights.shape
     parameters = [np.array([d, poisson]), weights, centres, LOG_FACTORIALS[: None if poisson else 0]]
-    return Program(*_KERNELS, parameters, n * d * size * (1 + size), n * d * (size + 30), 3 + size, 2)
+    return Program(*_KERNELS, parameters, n * d * size * (1 + size), n * d * (size + 30), 2 + size, 2)

@@ -158,7 +158,8 @@ class Linear(Conditional):
     def scored(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         present = super().scored(values)
         if self.n_lags:
-            present[np.flatnonzero(np.isnan(values[:, self.n_features : self.width])) // self._size] = False
+            with np.errstate(all="ignore"):  # a product finds the rows with a NaN several times faster
+                present &= ~np.isnan(values[:, self.n_features : self.width] @ np.ones(self._size))
         return present
 
     @property

@@ -11,10 +11,11 @@ import numpy as np
 from markovia.data.parameters import Array
 from markovia.emissions.base import Program, unpack
 from markovia.emissions.gaussian_full import condition, whitening
-from markovia.engine.compiler import Kernel, inline
+from markovia.engine.compiler import Kernel, inline, subroutine
 from markovia.engine.elementary import HALF_LOG_2PI, INF
 from markovia.engine.gram import add_gram
 from markovia.engine.lanes import Vector, any_lane, is_nan, lane_sum, maximum, splat, where
+from markovia.engine.layout import fill
 from markovia.engine.memory import Floats, Rows
 
 
@@ -26,12 +27,17 @@ def _parts(parameters: Floats, state: int, d: int, width: int) -> tuple[Floats, 
     return row, row + whitened, row + (whitened + weights), row + (whitened + weights + k)
 
 
-@inline
-def predict(weights: Floats, regressors: Rows, count: int) -> Vector:
-    predicted = splat(weights[0])
-    for k in range(count):
-        predicted += regressors[k] * weights[1 + k]
-    return predicted
+@subroutine
+def predict_all(weights: Floats, x: Rows, count: int, width: int, steps: int, out: Rows) -> None:
+    """An intercept and `count` coefficients, at each step. Four steps share each load."""
+    for ta in range(0, steps, 4):
+        tb, tc, td = min(ta + 1, steps - 1), min(ta + 2, steps - 1), min(ta + 3, steps - 1)
+        xa, xb, xc, xd = x + ta * width, x + tb * width, x + tc * width, x + td * width
+        a = b = c = d = splat(weights[0])
+        for k in range(count):
+            f = weights[1 + k]
+            a, b, c, d = a + xa[k] * f, b + xb[k] * f, c + xc[k] * f, d + xd[k] * f
+        out[ta], out[tb], out[tc], out[td] = a, b, c, d
 
 
 @inline
@@ -52,7 +58,8 @@ def _condition_residuals(
     """Leaves the expected residuals at `work + d`, and the covariances of the missing ones after them."""
     _, weights, _, zeros = _parts(parameters, state, d, width)
     for i in range(d):
-        work[i] = values[i] - predict(weights + i * (1 + width - d), values + d, width - d)
+        predict_all(weights + i * (1 + width - d), values + d, width - d, width, 1, work + i)
+        work[i] = values[i] - work[i]
     return condition(zeros, zeros + d, d, work, work + d, work + 2 * d)
 
 
@@ -89,41 +96,52 @@ def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch:
             out[t * n_states + state] = where(unscored, 0.0, score)
 
 
+@inline
+def _mend(
+    parameters: Floats, state: int, width: int, x: Rows, steps: int, shares: Rows, cells: Floats
+) -> None:
+    """Drop the rows that score nothing. A gap counts as its expected residual, and adds its variance."""
+    d, size = int(parameters[0]), 1 + width
+    columns = shares + steps
+    residuals, work = columns + (size - d) * steps, columns + size * steps
+    for t in range(steps):
+        values = x + t * width
+        unscored, partial = _gaps(values, d, width)
+        shares[t] = share = where(unscored, 0.0, shares[t])
+        if partial:
+            _condition_residuals(parameters, state, d, width, values, work)
+            for i in range(d):
+                residuals[i * steps + t] = where(is_nan(values[i]), work[d + i], work[i])
+                for j in range(i + 1):
+                    both = is_nan(values[i]) & is_nan(values[j])
+                    spread = where(both, work[2 * d + i * d + j] * share, 0.0)
+                    cells[(size - d + i) * size + size - d + j] += lane_sum(spread)
+        for k in range(1, size):
+            columns[k * steps + t] = where(share > 0.0, columns[k * steps + t], 0.0)
+
+
 def _collect(
     table: Floats, x: Rows, steps: int, missing: int, weights: Rows, sums: Floats, scratch: Rows
 ) -> None:
     n_states, width, parameters = unpack(table)
-    d, size = int(parameters[0]), 1 + width
-    shares, spare, columns, work = scratch, scratch + steps, scratch + 2 * steps, scratch + (2 + size) * steps
-    residuals = columns + (size - d) * steps
-    for t in range(steps):
-        columns[t] = splat(1.0)
+    d, size, shares, columns = int(parameters[0]), 1 + width, scratch, scratch + steps
+    fill(columns, steps, 1.0)
     for state in range(n_states):
         _, coefficients, centres, _ = _parts(parameters, state, d, width)
-        cells = sums + state * size * size
         for t in range(steps):
-            values, share, partial = x + t * width, weights[t * n_states + state], False
-            if missing:
-                unscored, partial = _gaps(values, d, width)
-                share = where(unscored, 0.0, share)
-            shares[t], counted = share, share > 0.0
-            for k in range(width - d):
-                columns[(1 + k) * steps + t] = where(counted, values[d + k] - centres[k], 0.0)
-            if partial:  # a gap counts as its expected residual, and its variance is added apart
-                _condition_residuals(parameters, state, d, width, values, work)
-                for i in range(d):
-                    residuals[i * steps + t] = where(
-                        counted, where(is_nan(values[i]), work[d + i], work[i]), 0.0
-                    )
-                    for j in range(i + 1):
-                        both = is_nan(values[i]) & is_nan(values[j])
-                        spread = where(both, work[2 * d + i * d + j] * share, 0.0)
-                        cells[(size - d + i) * size + size - d + j] += lane_sum(spread)
-            else:
-                for i in range(d):
-                    predicted = predict(coefficients + i * (size - d), values + d, width - d)
-                    residuals[i * steps + t] = where(counted, values[i] - predicted, 0.0)
-        add_gram(columns, size, steps, shares, spare, cells)
+            shares[t] = weights[t * n_states + state]
+        for k in range(width - d):
+            column, source, centre = columns + (1 + k) * steps, x + (d + k), centres[k]
+            for t in range(steps):
+                column[t] = source[t * width] - centre
+        for i in range(d):
+            column = columns + (size - d + i) * steps
+            predict_all(coefficients + i * (size - d), x + d, width - d, width, steps, column)
+            for t in range(steps):  # where a state has no weight, its residual may have overflowed
+                column[t] = where(shares[t] > 0.0, x[t * width + i] - column[t], 0.0)
+        if missing:
+            _mend(parameters, state, width, x, steps, shares, sums + state * size * size)
+        add_gram(columns, size, steps, shares, sums + state * size * size)
 
 
 _KERNELS = Kernel(_score), Kernel(_collect)
@@ -147,6 +165,6 @@ def program(weights: Array, spread: Array, centres: Array) -> Program:
         [np.array([d, correlated]), rows],
         n * (size + d) ** 2,
         n * d * (size + d + 3),
-        2 + size + d,
+        1 + size + d,
         3 * d + d * d,
     )

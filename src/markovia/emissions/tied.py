@@ -166,7 +166,9 @@ class Tied(Wrapper):
         return below[:, self.groups], up_to[:, self.groups]
 
     def impute(self, values: NDArray[Any], state_probs: Array) -> Array:
-        return self.emissions.impute(values, state_probs @ np.eye(self.emissions.n_states)[self.groups])
+        order, sizes = np.argsort(self.groups), np.bincount(self.groups)
+        pooled = np.add.reduceat(state_probs[:, order], np.cumsum(sizes) - sizes, axis=1)
+        return self.emissions.impute(values, pooled)
 
     def locations(self) -> Array:
         return self.emissions.locations()[self.groups]
