@@ -69,7 +69,7 @@ def random_graph(rng, n, silent=(), scored=False, maps=1, fill=0.5, extreme=Fals
 
     def weights(size):
         if not extreme:
-            return rng.uniform(0.1, 1.2, size)
+            return rng.uniform(0.1, 1.0 if silent else 1.2, size)
         return rng.random(size) * rng.choice([0, 1e-300, 1e-120, 1, 1, 1, 1], size)
 
     topology = Topology(n, sources, targets, silent=silent, **roles)

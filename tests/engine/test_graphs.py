@@ -11,7 +11,7 @@ from markovia.engine.frontier import launch as frontier
 from markovia.engine.graph import Graph
 from markovia.engine.pieces import Batch
 from markovia.engine.problem import Problem
-from markovia.engine.routes.scaled import SCALED
+from markovia.engine.routes.scaled import SCALED, SCALED_EDGES
 from markovia.engine.routes.viterbi import VITERBI_DENSE
 from markovia.engine.topology import Topology
 from markovia.errors import DataError, ModelError
@@ -24,6 +24,7 @@ KINDS = {
     "mapped": {"fill": 0.1},
     "filled": {"maps": 2, "fill": 0.9},
     "silent": {"silent": (3, 0, 9), "fill": 0.3},
+    "factorised": {"silent": (9, 4), "fill": 1},
     "scored": {"scored": True, "maps": 0},
     "everything": {"silent": (10, 2), "scored": True, "maps": 3, "fill": 0.2},
 }
@@ -108,7 +109,7 @@ def test_reference_agrees_with_enumeration():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("n", [1, 3, 8, 21])
+@pytest.mark.parametrize("n", [1, 3, 8, 35])
 @pytest.mark.parametrize("layout", ["one step", "short", "long", "ragged"])
 def test_every_kind_and_layout(kind, n, layout):
     rng = np.random.default_rng([n, list(KINDS).index(kind)])
@@ -121,7 +122,7 @@ def test_every_kind_and_layout(kind, n, layout):
 def test_extreme_graphs_with_known_states(kind):
     rng, possible = np.random.default_rng(list(KINDS).index(kind)), 0
     for trial in range(30):
-        graph = random_graph(rng, rng.integers(1, 20), extreme=True, **KINDS[kind])
+        graph = random_graph(rng, rng.integers(1, 40), extreme=True, **KINDS[kind])
         lengths = rng.integers(1, 12, 1 if trial % 3 else 8).tolist()
         possible += assert_matches_reference(graph, random_batch(rng, graph, lengths, True, 0.1), 1e-9)
     assert possible > 8
@@ -169,13 +170,21 @@ def test_checkpoints_in_small_blocks(monkeypatch, lengths):
     monkeypatch.setattr(geometry, "_LARGE_BLOCK_VECTORS", 0)
     monkeypatch.setattr(launch, "geometry", geometry.geometry.__wrapped__)
     rng = np.random.default_rng(2)
-    graph = random_graph(rng, 9, **KINDS["everything"])
+    graph = random_graph(rng, 25, **KINDS["everything"])
     assert assert_matches_reference(graph, random_batch(rng, graph, lengths))
 
 
 def test_a_full_list_of_edges_takes_the_dense_routes():
     problem = problem_of(random_graph(np.random.default_rng(0), 21, **KINDS["filled"]))
     assert (problem.summing_route, problem.decoding_route) == (SCALED, VITERBI_DENSE)
+
+
+def test_layers_that_reach_every_node_are_scaled(sweeps):
+    rng = np.random.default_rng(0)
+    graph = random_graph(rng, 13, **KINDS["factorised"])
+    for lengths in ([30, 2], [20] * 9, [900]):
+        inference.run(problem_of(graph), inference.EXPECT, random_batch(rng, graph, lengths))
+    assert {(how.route, how.across) for how, _ in sweeps} == {(SCALED_EDGES, True), (SCALED_EDGES, False)}
 
 
 def test_a_dense_matrix_with_maps():
@@ -266,6 +275,15 @@ def test_a_beam_is_a_lower_bound_that_closes_in():
     assert inference.run(
         problem_of(graph, 2), inference.EXPECT, batch
     ).statistics.moves.sum() == pytest.approx(199)
+
+
+def test_a_beam_that_keeps_everything_gives_way_to_the_routes(sweeps):
+    graph = banded(1000)
+    graph = Graph(graph.topology, np.ones(1000), graph.weights)
+    inference.run(
+        problem_of(graph, 1e6), inference.VITERBI, random_batch(np.random.default_rng(7), graph, [100, 5])
+    )
+    assert sweeps
 
 
 def test_a_beam_that_drops_the_only_way_through_is_widened():

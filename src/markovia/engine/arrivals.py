@@ -69,7 +69,7 @@ def arrivals(problem: Problem) -> Arrivals:
         return Arrivals(np.array([*sizes, 1, *np.arange(n + 2) * whole_vectors(n)]), matrix.ravel())
     topology, order = graph.topology, graph.topology.by_target
     targets = np.append(topology.targets[order], np.full(n, graph.n_all))
-    firsts = np.append(0, np.cumsum(whole_vectors(np.bincount(targets))))
+    firsts = np.append(0, np.cumsum(-(-np.bincount(targets) // LANES)))
     slots = firsts[targets] * LANES + np.arange(len(targets)) - np.searchsorted(targets, targets)
     weights, (sources, classes) = (
         np.full(firsts[-1] * LANES, -INF),

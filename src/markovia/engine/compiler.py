@@ -88,6 +88,18 @@ call = _caller(types.none)  # call(address, (arguments...)) runs a Kernel
 ask = _caller(types.int64)  # the same for a Kernel that returns an int
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def keep_rolled(_context: Any) -> Any:
+    """Keep LLVM from unrolling the loop that this stands in, which slows one that runs two or three times."""
+
+    def build(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=("convergent", "readnone", "nounwind"))
+        return context.get_dummy_value()
+
+    return types.none(), build
+
+
 def _signature(function: Callable[..., Any], overrides: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
     hints = typing.get_type_hints(function, include_extras=True)
     result = _numba_type(hints.pop("return"))

@@ -54,9 +54,14 @@ def _lane_steps(route: Route, across: bool, shape: Shape, n_features: int) -> in
     )
 
 
-def _window(length: int, block: int, stride: int) -> int:
+def tape_vectors(route: Route) -> int:
+    """The longest tape. Steps over edges are so cheap that recomputing beats fetching them from memory."""
+    return _TAPE_VECTORS // 4 if route.edge_cost else _TAPE_VECTORS
+
+
+def _window(route: Route, length: int, block: int, stride: int) -> int:
     """The steps that the tape holds for a backward pass."""
-    if length * stride <= _TAPE_VECTORS:
+    if length * stride <= tape_vectors(route):
         return -(-length // block) * block
     blocks = max(1, _WINDOW_VECTORS // (block * stride))
     if length // (blocks * block) * stride > _TAPE_VECTORS:  # the checkpoints are too many: even the two out
@@ -82,7 +87,7 @@ def geometry(
     n_nodes, rows, all_rows, score_rows, n_scores = shape[:5]
     stride, steps = route.stride(rows, all_rows, score_rows), _lane_steps(route, across, shape, n_features)
     block = steps * LANES if across else steps
-    window = _window(length, block, stride) if request.backward else block
+    window = _window(route, length, block, stride) if request.backward else block
     width, pool = _output(request, shape)
     settings = Settings(
         route.forward.address,

@@ -7,7 +7,7 @@ To a recursion, a state is an emitting node of the graph.
 
 from typing import NamedTuple
 
-from markovia.engine.compiler import inline
+from markovia.engine.compiler import inline, keep_rolled
 from markovia.engine.elementary import INF
 from markovia.engine.lanes import (
     LANES,
@@ -157,6 +157,7 @@ def fill(target: Rows, count: int, value: float) -> None:
 @inline
 def copy(source: Rows, target: Rows, count: int) -> None:
     for r in range(count):
+        keep_rolled()
         target[r] = source[r]
 
 

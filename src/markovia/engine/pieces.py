@@ -32,6 +32,7 @@ Seams = NDArray[np.float64]  # [piece][side][state]
 NONE_KNOWN = np.zeros(0, np.int64)
 
 _TOLERANCE = 1e-13  # on the log of each state's ratio
+_SCORE_TOLERANCE = 1e-12  # paths that have merged still differ by their own roundings
 _NEGLIGIBLE_POSTERIOR = 1e-200
 _UNMEASURED_GAP = 1e-5  # triples the overlap
 
@@ -147,8 +148,8 @@ def neighbours(cut: Plan, seams: Seams, possible: NDArray[np.bool_]) -> tuple[Se
 
 
 def path_gap(earlier: Seams, later: Seams, forward: bool) -> float:
-    """0 if Viterbi's scores agree to the bit and its paths pass through the same states."""
-    scores_agree = not forward or np.array_equal(earlier[:, EXIT], later[:, ENTRY])
+    """0 if Viterbi's scores agree but for rounding, and its paths pass through the same states."""
+    scores_agree = not forward or np.allclose(earlier[:, EXIT], later[:, ENTRY], 1e-14, _SCORE_TOLERANCE)
     return 0.0 if scores_agree and np.array_equal(earlier[:, TAIL], later[:, HEAD]) else _UNMEASURED_GAP
 
 

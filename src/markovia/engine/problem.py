@@ -12,14 +12,15 @@ from markovia.engine.job import N_STATES
 from markovia.engine.lanes import LANES
 from markovia.engine.routes.edges import layer_rows, list_edges
 from markovia.engine.routes.route import Packed, Packer, Route
-from markovia.engine.routes.scaled import SCALED
+from markovia.engine.routes.scaled import SCALED, SCALED_EDGES
 from markovia.engine.routes.split import SPLIT
-from markovia.engine.routes.viterbi import VITERBI_DENSE, VITERBI_EDGES
+from markovia.engine.routes.viterbi import VITERBI_DENSE, VITERBI_EDGES, VITERBI_POINTERS
 from markovia.engine.scoring import Guards, Part, Scorer, guarded, joined
 from markovia.errors import DataError, ModelError
 
 __all__ = ["Guards", "Problem", "Scorer", "Shape", "guarded"]
 
+_MANY_NODES = 32  # from which finding eight lanes' predecessors again is cheaper than noting every node's
 CACHED_NODES = 2048  # past this many, two steps in lanes overflow the second-level cache
 
 Compiler = Callable[[bool], Scorer]  # given True, it also compiles the kernel that collects statistics
@@ -48,33 +49,24 @@ class Problem:
 
     def __init__(
         self,
-        graph: Any,
-        scorer: Any,
-        edge_scorer: Any = None,
-        *old: Any,
+        graph: Graph,
+        scorer: Compiler,
+        edge_scorer: Compiler | None = None,
+        *,
         beam: float | None = None,
     ) -> None:
-        if old:
-            graph, scorer, edge_scorer = Graph.dense(graph, scorer, edge_scorer), old[1], None
         if (edge_scorer is None) != (graph.n_classes == 0):
             raise ModelError("a graph has classes of edges if it has an edge scorer, and only then")
         if beam is not None and not beam >= 0:
             raise ModelError(f"beam is {beam}, but must be 0 or more")
-        self.graph: Graph = graph
-        self.scorer: Compiler = scorer
-        self.edge_scorer: Compiler | None = edge_scorer
-        self.beam = beam
-        self.n_nodes, self.n_states = self.graph.n_nodes, self.graph.n_states
+        self.graph, self.scorer, self.edge_scorer, self.beam = graph, scorer, edge_scorer, beam
+        self.n_nodes, self.n_states = graph.n_nodes, graph.n_states
         priors = np.ones((3, self.n_nodes))
         priors[0], priors[1] = 1.0 if graph.end is None else graph.end, graph.start
         with np.errstate(divide="ignore"):
             self.priors = np.log(priors).ravel()
         self._packed: dict[tuple[Packer, bool, bool], Packed] = {}
         self.launchers: dict[Any, Any] = {}  # kept here by `launch` and `frontier`
-
-    @property
-    def transitions(self) -> Any:
-        return self.graph.matrix()
 
     def exact(self) -> "Problem":
         """The same without a beam."""
@@ -95,15 +87,27 @@ class Problem:
 
     @cached_property
     def summing_route(self) -> Route:
-        """The route to try first. SCALED gives up early on chains whose zeros matter."""
-        n, edges = self.n_nodes, self.graph.n_edges
-        filled = self.graph.is_matrix and n * n < SPLIT.edge_cost * edges
-        return SCALED if filled and ((n >= 8 and edges > n * n / 2) or self.forgets) else SPLIT
+        """The route to try first. The scaled ones give up early on chains whose zeros matter."""
+        graph, n, edges = self.graph, self.n_nodes, self.graph.n_edges
+        if graph.is_matrix:
+            filled = n * n < SPLIT.edge_cost * edges and ((n >= 8 and edges > n * n / 2) or self.forgets)
+            return SCALED if filled else SPLIT
+        return (
+            SCALED_EDGES
+            if not graph.n_classes and graph.topology.fans_out and graph.weights.max() <= 1
+            else SPLIT
+        )
 
     @cached_property
     def decoding_route(self) -> Route:
         filled = self.graph.is_matrix and self.graph.n_edges > 6 * self.n_nodes + self.n_nodes**2 / 3
-        return VITERBI_DENSE if filled else VITERBI_EDGES
+        return (
+            VITERBI_DENSE
+            if filled
+            else VITERBI_EDGES
+            if self.graph.n_all >= _MANY_NODES
+            else VITERBI_POINTERS
+        )
 
     def packed(self, pack: Packer, across: bool, mirrored: bool = False) -> Packed:
         key = (pack, across, mirrored)

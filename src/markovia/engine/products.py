@@ -33,7 +33,7 @@ from markovia.engine.memory import FloatArray, Floats, pointer
 from markovia.engine.pieces import Batch
 from markovia.engine.problem import Problem
 from markovia.engine.routes.split import SPLIT
-from markovia.engine.routes.viterbi import VITERBI_EDGES
+from markovia.engine.routes.viterbi import VITERBI_POINTERS
 
 Array = NDArray[np.float64]
 
@@ -55,7 +55,7 @@ def transfer_matrices(problem: Problem, decodes: bool, batch: Batch, spans: NDAr
     pieces[:, [FIRST, STOP]] = pieces[:, [FROM, TO]] = spans[order]
     pieces[:, PRIOR], pieces[:, CLOSING] = START, FLAT
     log_totals, seams = np.zeros(len(pieces)), np.zeros((len(pieces), SIDES, len(states)))
-    how = Pass(VITERBI_EDGES if decodes else SPLIT, Request(decodes=decodes), across=False)
+    how = Pass(VITERBI_POINTERS if decodes else SPLIT, Request(decodes=decodes), across=False)
     launch(paired, how, batch, pieces, paired.priors, log_totals, seams.ravel())
     matrices = np.full((len(pieces), problem.n_nodes, problem.n_nodes), -INF)
     matrices[order[:, None], origins, states] = seams[:, EXIT] + log_totals[:, None]

@@ -51,7 +51,7 @@ class _Header(NamedTuple):
     """A part of the table, whose parameters are the number of parts, then [header][chosen][table]..."""
 
     column: int
-    count: int
+    n_chosen: int
     place: int
     sums: int  # where its statistics begin
     size: int  # floats up to the next header
@@ -73,7 +73,7 @@ def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch:
     pitch, width, part = int(table[N_STATES]), int(table[N_FEATURES]), table + (PARAMETERS + 1)
     for _ in range(int(table[PARAMETERS])):
         header, chosen = read_record(as_ints(part), _Header), as_ints(part + _HEADER)
-        inner = part + (_HEADER + header.count)
+        inner = part + (_HEADER + header.n_chosen)
         n_inner, n_features = int(inner[N_STATES]), int(inner[N_FEATURES])
         own = _columns(x, steps, width, header.column, n_features, scratch + steps * n_inner)
         call(
@@ -81,7 +81,7 @@ def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch:
         )
         for t in range(steps):
             scores, row = scratch + t * n_inner, out + (t * pitch + header.place)
-            for k in range(header.count):
+            for k in range(header.n_chosen):
                 row[k] = scores[chosen[k]]
         part = part + header.size
 
@@ -92,10 +92,10 @@ def _collect(
     pitch, width, part = int(table[N_STATES]), int(table[N_FEATURES]), table + (PARAMETERS + 1)
     for _ in range(int(table[PARAMETERS])):
         header, chosen = read_record(as_ints(part), _Header), as_ints(part + _HEADER)
-        inner = part + (_HEADER + header.count)
+        inner = part + (_HEADER + header.n_chosen)
         n_inner, n_features = int(inner[N_STATES]), int(inner[N_FEATURES])
         fill(scratch, steps * n_inner, 0.0)
-        for k in range(header.count):  # steps inside, so that one sum does not wait for the one before
+        for k in range(header.n_chosen):  # steps inside, so that one sum does not wait for the one before
             pooled, row = scratch + chosen[k], weights + (header.place + k)
             for t in range(steps):
                 pooled[t * n_inner] += row[t * pitch]

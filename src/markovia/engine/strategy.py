@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.engine.anchors import anchor, long_totals
+from markovia.engine.geometry import tape_vectors
 from markovia.engine.job import EXIT, FIRST, SIDES, STOP, Request
 from markovia.engine.lanes import LANES
 from markovia.engine.launch import NO_FLOATS, Pass, Statistics, launch
@@ -24,7 +25,7 @@ from markovia.engine.pieces import (
 )
 from markovia.engine.problem import CACHED_NODES, Problem
 from markovia.engine.routes.route import Route
-from markovia.engine.routes.scaled import NEGLIGIBLE_LOG, SCALED
+from markovia.engine.routes.scaled import NEGLIGIBLE_LOG
 from markovia.engine.threads import SMALL_JOB
 
 SHORT = 512  # steps under which cutting a sequence costs more than it saves
@@ -54,7 +55,7 @@ class Attempt(NamedTuple):
         if longest >= SHORT and not running and problem.forgets and self._can_cut(longest):
             batch.overlap = batch.overlap or self._first_overlap()
             # Overlaps longer than the pieces cost more than the lanes gain.
-            while batch.overlap <= (limit := self._piece_length(n_rows, 10 * batch.overlap)) < longest:
+            while batch.overlap <= (limit := self._piece_length(n_rows, self._ideal_length())) < longest:
                 cut = batch.plan(limit, batch.overlap, batch.overlap * request.backward, request.closes)
                 totals, gap = self._in_pieces(cut, problem.priors, forward=True)
                 if not gap:
@@ -96,6 +97,12 @@ class Attempt(NamedTuple):
     def _cycles(self, n_rows: int) -> float:
         return self.problem.step_cycles(self.route, False, self.request.counting) * n_rows / LANES
 
+    def _ideal_length(self) -> int:
+        """Long beside the overlaps, but short enough for the tape where those cost less than recomputing."""
+        overlap, route = self.batch.overlap, self.route
+        fits = (tape_vectors(route) // route.stride(*self.problem.shape(False)[1:4]) - 2 * overlap) // 2
+        return fits if self.request.backward and 3 * overlap <= fits < 10 * overlap else 10 * overlap
+
     def _piece_length(self, n_rows: int, ideal: int) -> int:
         ideal = max(ideal, n_rows * SIDES * self.problem.n_nodes // _MOST_SEAMS)
         return piece_length(n_rows, ideal, 2 if self._cycles(n_rows) > SMALL_JOB else 1)
@@ -126,7 +133,7 @@ class Attempt(NamedTuple):
         if self.request.decodes:
             gap = path_gap(earlier, later, forward)
         else:
-            floor = NEGLIGIBLE_LOG if self.route is SCALED else -1e300
+            floor = NEGLIGIBLE_LOG if self.route.scales else -1e300
             gap = probability_gap(earlier, later, self.request.backward, floor) if forward else 0.0
         return (by_sequence, statistics), gap
 
@@ -139,6 +146,9 @@ class Attempt(NamedTuple):
         suits_lanes, advantage = self._suits_lanes(longest), in_lanes / across
         # Anchors need the graph mirrored and, for a backward pass, lanes.
         anchors = request.closes and not problem.graph.n_classes and (suits_lanes or not request.backward)
+        if request.decodes and request.backward and problem.graph.n_all > LANES:
+            # The sweeps pay for Viterbi only where a single pass would have to recompute its tape.
+            anchors &= longest * route.stride(*problem.shape(True)[1:4]) > tape_vectors(route)
         worth = _WORTH_ANCHORING if request.backward else min(_WORTH_ANCHORING, 16 + 16 * SMALL_JOB // across)
         if anchors and longest >= worth:
             advantage *= 2  # anchors keep two threads busy, and a group in lanes only one

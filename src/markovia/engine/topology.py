@@ -104,6 +104,15 @@ class Topology:
         ]
 
     @functools.cached_property
+    def fans_out(self) -> bool:
+        """Whether one move from the first node reaches every node, as in a factorised dense matrix."""
+        reached = np.arange(self.n_all) == 0
+        for stage in self.stages[:-1]:
+            reached[stage.targets] = np.logical_or.reduceat(reached[self.sources[stage.edges]], stage.firsts)
+        last = self.stages[-1].edges
+        return len(np.unique(self.targets[last][reached[self.sources[last]]])) == self.n_nodes
+
+    @functools.cached_property
     def mirrored(self) -> "Topology":
         """The same edges, reversed."""
         if self.n_classes:

@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from markovia.engine.compiler import entry_point, inline
 from markovia.engine.elementary import INF
@@ -119,7 +118,13 @@ def _walks(
         if after is None
         else checked_indices("after", after, lengths.shape, 0, graph.n_nodes)
     )
-    model = (*_choices(graph, ends), class_scores.ravel(), class_scores.shape[1], origins, lengths)
+    model: tuple[Any, ...] = (
+        *_choices(graph, ends),
+        class_scores.ravel(),
+        class_scores.shape[1],
+        origins,
+        lengths,
+    )
     at, parts = _Walker(-1, 0, 0, 0, 0), []
     size = min(int(np.where(lengths > 0, lengths, 256).sum()), _CHUNK)
     while at.sequences < len(lengths):
@@ -168,10 +173,3 @@ def driven_walks(
     if scores.ndim != 2 or len(scores) != n_rows or scores.shape[1] < graph.n_classes:
         raise ModelError(f"class_scores must have the shape {(n_rows, graph.n_classes)}, not {scores.shape}")
     return _walks(graph, False, scores, after, lengths, rng)
-
-
-def walk(
-    moves: NDArray[np.float64], limit: int | None, n_sequences: int, rng: np.random.Generator
-) -> tuple[Indices, Indices]:
-    """`moves` has a last row to start and column to end."""
-    return random_walks(Graph.dense(moves[-1, :-1], moves[:-1, :-1], moves[:-1, -1]), limit, n_sequences, rng)

@@ -5,6 +5,9 @@ import math
 from markovia.engine.compiler import call, inline, subroutine
 from markovia.engine.frontier.search import (
     BACK,
+    CLASS,
+    EDGE,
+    LOG_WEIGHT,
     NODE,
     TOKEN,
     VALUE,
@@ -48,9 +51,10 @@ def _posterior(search: Search, token: Floats, lane: int, weight: float, counts: 
     edges, posteriors, predictions = search.edges, search.mass, as_floats(search.origins)
     classes, node, total = as_floats(search.weights + search.sizes.n_scored) + lane, int(token[NODE]), 0.0
     for edge in range(edges.firsts[node], edges.firsts[node + 1]):
-        target, kind = edges.targets[edge], edges.classes[edge]
+        target = edges.targets[edge]
         if posteriors[target] > 0.0:
-            onward = token[VALUE] + edges.logs[edge] + search.classes[kind]
+            kind = int(edges.fields[edge * EDGE + CLASS])
+            onward = token[VALUE] + edges.fields[edge * EDGE + LOG_WEIGHT] + search.classes[kind]
             move = posteriors[target] * math.exp(onward - predictions[target])
             total += move
             if search.sizes.n_sums:

@@ -4,7 +4,7 @@ from markovia.engine.compiler import call, entry_point, inline
 from markovia.engine.elementary import INF
 from markovia.engine.frontier.backward import run_backward, trace_back
 from markovia.engine.frontier.forward import STOPPED, run_forward
-from markovia.engine.frontier.search import N_SIZES, Buffers, Edges, Search, Sizes
+from markovia.engine.frontier.search import EDGE, N_SIZES, Buffers, Edges, Search, Sizes
 from markovia.engine.job import N_FEATURES, N_STATES, NEXT_TASK, SCORE
 from markovia.engine.lanes import LANES, lane_sum, splat, where
 from markovia.engine.layout import fill
@@ -58,19 +58,19 @@ def search_sequences(
     sizes, at = read_record(pointer(record), Sizes), read_record(pointer(record) + N_SIZES, Buffers)
     base, n_edges = as_rows(pointer(workspace)), sizes.n_edges
     targets = pointer(places) + (sizes.n_all + 2)
-    layers = targets + 3 * n_edges
+    layers = targets + (2 * n_edges + sizes.n_all + 1)
     search = Search(
         sizes,
         Edges(
             pointer(places),
+            pointer(logs),
             targets,
             targets + n_edges,
             targets + 2 * n_edges,
             layers,
             layers + sizes.n_all,
             layers + (sizes.n_all + sizes.n_layers),
-            pointer(logs),
-            pointer(logs) + n_edges,
+            pointer(logs) + EDGE * n_edges,
         ),
         pointer(data),
         pointer(known),
@@ -84,6 +84,7 @@ def search_sequences(
         base + at.scores,
         base + at.weights,
         as_floats(base + at.classes) + 1,
+        as_ints(base + at.possible),
         base + at.scratch,
         as_floats(base + at.best),
         as_floats(base + at.mass),

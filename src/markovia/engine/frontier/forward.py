@@ -6,7 +6,11 @@ from markovia.engine.compiler import inline, subroutine
 from markovia.engine.elementary import INF
 from markovia.engine.frontier.search import (
     BACK,
+    CLASS,
+    EDGE,
+    LOG_WEIGHT,
     NODE,
+    TARGET,
     TOKEN,
     VALUE,
     Search,
@@ -21,40 +25,61 @@ from markovia.engine.lanes import LANES
 from markovia.engine.memory import Floats, Ints, as_floats, fetch_add
 from markovia.engine.pooling import stands_for
 
-_ARRIVAL_COST = 8  # against an edge that leads to an impossible node
+_ARRIVAL_COST = 8  # against an edge that is passed over
 STOPPED = INF
 
 
 @inline
 def _arrive(search: Search, node: int, value: float, token: int) -> None:
-    best = search.best[node]
+    best, layer = search.best[node], search.edges.layers[node] if node >= search.sizes.n_nodes else 0
     if best == -INF:
-        layer = search.edges.layers[node]
         search.queue[search.edges.layer_firsts[layer] + search.queued[layer]] = node
         search.queued[layer] += 1
         search.best[node], search.mass[node], search.origins[node] = value, 1.0, token
-    elif search.sizes.decodes:
-        sources = search.tokens + NODE
-        if value > best or (value == best and sources[token * TOKEN] < sources[search.origins[node] * TOKEN]):
-            search.best[node], search.origins[node] = value, token
-    elif value > best:
-        search.best[node], search.mass[node] = value, search.mass[node] * math.exp(best - value) + 1.0
-    else:
-        search.mass[node] += math.exp(value - best)
+        return
+    # Which of two arrivals is the larger cannot be foreseen, so nothing branches on it.
+    search.best[node] = max(value, best)
+    if not search.sizes.decodes:
+        lesser, mass = math.exp(-abs(value - best)), search.mass[node]
+        search.mass[node] = mass * (lesser if value > best else 1.0) + (1.0 if value > best else lesser)
+    elif value != best:
+        search.origins[node] += (token - search.origins[node]) * (value > best)
+    elif search.tokens[token * TOKEN + NODE] < search.tokens[search.origins[node] * TOKEN + NODE]:
+        search.origins[node] = token
 
 
 @inline
-def _follow(search: Search, first: int, stop: int, scores: Floats) -> int:
-    """Follow these tokens' edges, to the nodes that can emit the next row. Returns the work that it took."""
-    edges, work = search.edges, 0
+def _list_possible(search: Search, scores: Floats) -> int:
+    count = 0
+    for state in range(search.sizes.n_scored):
+        search.possible[count] = state
+        count += scores[state * LANES] > -INF
+    return count
+
+
+@inline
+def _follow(search: Search, first: int, stop: int, scores: Floats, n_possible: int, beam: float) -> int:
+    """Follow these tokens' edges, to the nodes that can emit the next row. Returns the work that it took.
+
+    An arrival that is already outside the beam of the best so far is passed over.
+    """
+    edges, work, floor = search.edges, 0, -1.7e308
     for token in range(first, stop):
         source, value = int(search.tokens[token * TOKEN + NODE]), search.tokens[token * TOKEN + VALUE]
-        work += edges.firsts[source + 1] - edges.firsts[source]
-        for edge in range(edges.firsts[source], edges.firsts[source + 1]):
-            if scores[edges.scored_at[edge]] > -INF:
-                onward = value + edges.logs[edge] + search.classes[edges.classes[edge]]
-                if onward > -INF:
-                    _arrive(search, edges.targets[edge], onward, token)
+        begin, in_order = edges.firsts[source], edges.in_order[source]
+        count = n_possible if in_order else edges.firsts[source + 1] - begin
+        work += count
+        for k in range(count):
+            edge = begin + (search.possible[k] if in_order else k)
+            score = scores[search.possible[k] * LANES if in_order else edges.scored_at[edge]]
+            if score > -INF:
+                fields = edges.fields + edge * EDGE
+                target = int(fields[TARGET])
+                onward = value + fields[LOG_WEIGHT] + search.classes[int(fields[CLASS])]
+                emits = target < search.sizes.n_nodes
+                if onward + score >= (floor if emits else -1.7e308):
+                    floor = max(floor, onward + score - beam) if emits else floor
+                    _arrive(search, target, onward, token)
                     work += _ARRIVAL_COST
     return work
 
@@ -116,12 +141,18 @@ def run_forward(search: Search, first: int, stop: int, beam: float) -> float:
         if t == 0:
             keep_classes(search, 0)
         credit[0] += sizes.allowance
+        n_possible, closing = (
+            _list_possible(search, scores) if sizes.any_in_order else 0,
+            row == stop - 1 and not sizes.filters,
+        )
+        # Sums need every arrival at a node that stays. Known states and ends may yet unseat the best.
+        early = beam if sizes.decodes and not (closing or sizes.n_known) else INF
         for layer in range(1, sizes.n_layers + 1):
-            credit[0] -= _follow(search, begin, count, scores)
+            credit[0] -= _follow(search, begin, count, scores, n_possible, early)
             begin = count if sizes.backward or layer < sizes.n_layers else 0
             count = _settle(search, layer % sizes.n_layers, begin)
         known = search.known + row * sizes.n_known
-        top = _emit(search, begin, count, scores, known, row == stop - 1 and not sizes.filters)
+        top = _emit(search, begin, count, scores, known, closing)
         if top == -INF:
             return -INF
         count, log_total = _prune(tokens, begin, count, top, beam), log_total + top

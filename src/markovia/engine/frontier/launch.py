@@ -31,9 +31,12 @@ def allowance(problem: Problem, route: Route, request: Request, batch: Batch) ->
     """The edges that an average step may follow, or 0 for any number. None leaves it to the routes."""
     if request.form not in (0, PROBABILITIES) or request.last or (request.form and request.decodes):
         return None
-    if problem.beam is not None:
-        return 0
     n_rows, in_lanes = len(batch.values), problem.step_cycles(route, False, False)
+    edges = int(in_lanes / (LANES * _EDGE_CYCLES))  # what the routes would cost
+    if (
+        problem.beam is not None
+    ):  # a beam that keeps too much gives way to the exact answer, which is then quicker
+        return 0 if problem.graph.n_edges < FEWEST_EDGES else 4 * edges
     if n_rows * in_lanes < LANES * threads.SMALL_JOB / 16:  # not worth a look
         return None
     scorer = problem.scores(False, batch.values.shape[1], None)
@@ -43,7 +46,6 @@ def allowance(problem: Problem, route: Route, request: Request, batch: Batch) ->
         share = possible_share()(
             threads.workspace(vectors + 2 * LANES), scorer.table, scorer.support, rows.ravel()
         )
-    edges = int(in_lanes / (LANES * _EDGE_CYCLES))
     # A higher-order node lives only if several rows allow it. The allowance ends a run that proves dear.
     return edges if share <= 0.5 and share**2 * problem.graph.n_edges < edges else None
 
@@ -60,16 +62,23 @@ class _Packed:
         scored_at = np.full(graph.n_all, (roles.n_scored + graph.n_classes) * LANES)
         scored_at[: graph.n_nodes] = roles.scored_as * LANES
         self.n_edges = len(targets)
+        firsts, scored = np.append(firsts, self.n_edges), scored_at[targets]
+        sources = np.repeat(np.arange(graph.n_all + 1), np.diff(firsts))
+        misplaced = np.bincount(
+            sources, scored != (np.arange(self.n_edges) - firsts[sources]) * LANES, graph.n_all + 1
+        )
+        in_order = (np.diff(firsts) == roles.n_scored) & (misplaced == 0)
+        in_order[-1] = (
+            False  # the start's edges alone are not worth a list of the possible states at each step
+        )
+        layer_firsts = np.cumsum([0, graph.n_nodes, *topology.silent])[:-1]
         self.places = np.concatenate(
-            [
-                *(firsts, [self.n_edges], targets, scored_at[targets]),
-                *(topology.edge_classes[self.order], roles.start_classes[self.starts]),
-                *(topology.layers, np.cumsum([0, graph.n_nodes, *topology.silent])[:-1], scored_at),
-            ]
+            [firsts, targets, scored, in_order, topology.layers, layer_firsts, scored_at]
         )
-        self.logs = np.concatenate(
-            [logs(graph.edge_weights)[self.order], priors[START, self.starts], priors[END]]
-        )
+        classes = np.append(topology.edge_classes[self.order], roles.start_classes[self.starts])
+        weights = np.append(logs(graph.edge_weights)[self.order], priors[START, self.starts])
+        self.logs = np.append(np.column_stack([targets, classes, weights]), priors[END])
+        self.any_in_order = bool(in_order.any())
         self.priors = problem.priors
 
     def statistics(self, problem: Problem, sums: Array) -> Statistics:
@@ -100,6 +109,7 @@ def search(
         n_scored=roles.n_scored,
         n_classes=graph.n_classes,
         n_maps=roles.n_maps,
+        any_in_order=packed.any_in_order,
         by_node=request.by_node,
         width=len(output) // n_rows if writes else 0,
         filters=request.form,
@@ -116,6 +126,7 @@ def search(
         scores=n_scores + 1,
         weights=n_scores,
         classes=whole_vectors(graph.n_classes + 1),
+        possible=whole_vectors(roles.n_scored),
         scratch=scorer.scratch_per_step + scorer.scratch,
         **dict.fromkeys(("best", "mass", "origins", "queue"), whole_vectors(n_all)),
         queued=whole_vectors(sizes.n_layers + 1),

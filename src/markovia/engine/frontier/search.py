@@ -15,6 +15,10 @@ from markovia.engine.transfer import load_rows
 NODE, VALUE, BACK = range(3)
 TOKEN = 3
 
+# An edge. Its fields lie together, since edges are read in no order.
+TARGET, CLASS, LOG_WEIGHT = range(3)
+EDGE = 3
+
 
 class Sizes(NamedTuple):
     read: int  # the address of the kernel
@@ -26,6 +30,7 @@ class Sizes(NamedTuple):
     n_scored: int
     n_classes: int
     n_maps: int
+    any_in_order: int
     by_node: int
     width: int  # of the output's probabilities, or 0
     filters: int
@@ -45,6 +50,7 @@ class Buffers(NamedTuple):
     scores: int
     weights: int
     classes: int
+    possible: int
     scratch: int
     best: int
     mass: int
@@ -60,13 +66,13 @@ N_SIZES = len(Sizes._fields)
 
 class Edges(NamedTuple):
     firsts: Ints  # by source
-    targets: Ints
-    scored_at: Ints  # the place of the target's score; for a silent node, of a zero
-    classes: Ints
+    fields: Floats  # [edge][field]
+    targets: Ints  # again, for the backward pass to scan
+    scored_at: Ints  # by edge: the place of the target's score; for a silent node, of a zero
+    in_order: Ints  # by node: 1 if its k-th edge leads to scored state k, for every k
     layers: Ints  # by node
     layer_firsts: Ints
     node_scores: Ints  # the place of each emitting node's score
-    logs: Floats
     ends: Floats  # by node
 
 
@@ -87,6 +93,7 @@ class Search(NamedTuple):
     scores: Rows  # of eight rows, one in each lane: [scored states][classes][0]
     weights: Rows  # their posteriors, laid out alike
     classes: Floats  # one row's scores, after a zero for the edges without a class
+    possible: Ints  # the scored states that can emit one row
     scratch: Rows
     best: Floats  # by node: the largest log that has arrived, and -inf between steps
     mass: Floats  # by node: all that has arrived, over that

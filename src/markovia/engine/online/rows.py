@@ -90,7 +90,8 @@ def _fill_scores(
 
 @inline
 def _write_pointers(at: Setup, step: Rows, target: Floats) -> None:
-    pointers, silent = as_floats(step + (1 + at.all_rows)), as_floats(step + (1 + at.all_rows - at.stride))
+    pointers = as_floats(step + (at.stride - 1 - at.all_rows))
+    silent = pointers + -at.stride * LANES  # of the step before
     for node in range(at.n_nodes):
         place = pointers[node]
         while place >= at.rows * LANES:

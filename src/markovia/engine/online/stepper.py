@@ -15,9 +15,8 @@ from markovia.engine.online.rows import BACK_POINTERS, LOGS, STEPS, TOTAL, Setup
 from markovia.engine.pieces import Batch
 from markovia.engine.problem import Problem
 from markovia.engine.retrace import Array, States, spans
-from markovia.engine.routes.scaled import SCALED
 from markovia.engine.routes.split import SPLIT
-from markovia.engine.routes.viterbi import VITERBI_EDGES
+from markovia.engine.routes.viterbi import VITERBI_POINTERS
 from markovia.engine.scoring import guarded
 from markovia.errors import ModelError
 
@@ -34,7 +33,7 @@ class Stepper:
     """
 
     def __init__(self, problem: Problem, form: int, n_columns: int | None = None) -> None:
-        route, shape = VITERBI_EDGES if form == BACK_POINTERS else SPLIT, problem.shape(True)
+        route, shape = VITERBI_POINTERS if form == BACK_POINTERS else SPLIT, problem.shape(True)
         n, n_classes, d = (
             problem.n_nodes,
             problem.graph.n_classes,
@@ -95,7 +94,7 @@ class Stepper:
 
     def _in_lanes(self, batch: Batch) -> Array | None:
         problem, outcome = onward(self.problem, self.memory), None
-        scaled, pools = problem.summing_route is SCALED, problem.graph.roles.pools
+        scaled, pools = problem.summing_route.scales, problem.graph.roles.pools
         try:
             if self.form == PROBABILITIES and (scaled or pools):
                 outcome = inference.run(problem, inference.FILTER, batch)

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.engine.compiler import inline
+from markovia.engine.graph import Graph
 from markovia.engine.lanes import LANES, Vector, lane_numbers, lane_value, splat
 from markovia.engine.layout import Chain, Links
 from markovia.engine.memory import Ints, Rows, as_floats, as_rows, gather_at, whole_numbers
@@ -40,6 +41,10 @@ class Edges(NamedTuple):
         by_link = np.full(self.shape, padding)
         by_link.ravel()[self.slots] = by_edge
         return by_link
+
+    def counts(self, graph: Graph, sums: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From a vector of sums for each link."""
+        return graph.like_weights(sums.reshape(-1, LANES // self.shape[1]).sum(axis=1)[self.slots])
 
 
 def layer_rows(topology: Topology, across: bool) -> list[int]:

@@ -33,6 +33,7 @@ class Route:
     depth: tuple[int, int, int]  # vectors of tape a step: for a row of states, of silent nodes, of classes
     edge_cost: int  # vector operations per edge; 0 where the whole matrix is multiplied
     decodes: bool = False
+    scales: bool = False  # whether it lets a state underflow, having shown that it cannot matter
 
     def stride(self, rows: int, all_rows: int, score_rows: int) -> int:
         """The vectors of tape that a step takes. Classes come with a row for the edges that have none."""

@@ -1,19 +1,30 @@
-"""Forward-backward in plain floats, rescaled by a power of two at each step. The route for dense chains.
+"""Forward-backward in plain floats, rescaled by a power of two at each step. The routes for dense chains.
 
 Scaling loses a state whose probability underflows. That is harmless while every predicted probability is at
 least 2^-450: a step then loses under 2^-570 of its mass, which is under 2^-120 of any state at the next. The
 forward pass checks this, and gives up where it fails; `split` then takes over.
 
 A step of the tape is [log scale][alpha][factor][sum of alpha], where alpha = (previous alpha @ A) * factor.
+Where A is a product of sparse layers, it is taken over edges, and alpha goes on to the silent nodes.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.compiler import Kernel
+from markovia.engine.compiler import Kernel, inline, keep_rolled
 from markovia.engine.elementary import LN2, exp_in_place, log
 from markovia.engine.graph import Graph
-from markovia.engine.lanes import LANES, exponent, lane_max, lane_min, minimum, power_of_two, splat, where
+from markovia.engine.lanes import (
+    LANES,
+    Vector,
+    exponent,
+    lane_max,
+    lane_min,
+    minimum,
+    power_of_two,
+    splat,
+    where,
+)
 from markovia.engine.layout import (
     LAST,
     LOG_BASE,
@@ -23,56 +34,140 @@ from markovia.engine.layout import (
     Chain,
     fill,
     kept,
+    laid_out,
     lower_scores,
     reciprocal,
     scale,
+    state_numbers,
     state_sum,
     total,
 )
+from markovia.engine.memory import Rows, as_rows
 from markovia.engine.routes.dense import add_outer_across, add_outer_in_lanes, multiply, panels
+from markovia.engine.routes.edges import list_edges, neighbour, weight
 from markovia.engine.routes.route import Packed, Route
 
 SMALLEST_PREDICTED = 2.0**-450
 NEGLIGIBLE_LOG = -400.0  # under the same condition, a filtered probability below e^this has no effect
 
 
-def _forward(chain: Chain, block: Block) -> int:
-    rows = chain.rows
+@inline
+def _term(chain: Chain, alpha: Rows, link: int) -> Vector:
+    return neighbour(chain, chain.incoming, link, alpha) * weight(chain, chain.incoming, link)
+
+
+@inline
+def _arriving(chain: Chain, alpha: Rows, row: int) -> Vector:
+    first, stop, mass = chain.incoming.places[row], chain.incoming.places[row + 1], splat(0.0)
+    if stop - first == 2:  # common enough to spare it the loop
+        return _term(chain, alpha, first) + _term(chain, alpha, first + 1)
+    for link in range(first, stop):
+        keep_rolled()
+        mass += _term(chain, alpha, link)
+    return mass
+
+
+@inline
+def _predict_on_edges(chain: Chain, alpha: Rows) -> None:
+    for r in range(chain.rows):
+        alpha[r] = _arriving(chain, alpha + -chain.stride, r)
+    last = chain.rows - 1  # the lanes that only fill it up must not fail the check
+    alpha[last] = where(state_numbers(chain, last) < chain.n_nodes, alpha[last], alpha[-2])
+
+
+@inline
+def _forward(chain: Chain, block: Block, dense: bool) -> int:
+    rows, all_rows = chain.rows, chain.all_rows
     lower_scores(chain, block)
     exp_in_place(block.scores, block.steps * rows)
     log_scale, smallest = splat(0.0), splat(1.0)
     for t in range(block.steps):
         scores, step = block.scores + t * rows, block.tape + t * chain.stride
-        alpha, factor = step + 1, step + (1 + rows)
+        alpha, factor = step + 1, step + (1 + all_rows)
         if block.time + t == 0:
             fill(alpha, rows, 1.0)
             power = splat(0.0)
         else:
-            multiply(chain, alpha + -chain.stride, chain.incoming.weights, alpha, False)
+            if dense:
+                multiply(chain, alpha + -chain.stride, chain.incoming.weights, alpha, False)
+            else:
+                _predict_on_edges(chain, alpha)
             power = exponent(step[-1])
         rescale = power_of_two(0.0 - power)
         mass, lowest = splat(0.0), alpha[0]
         for r in range(rows):
             predicted = alpha[r]
-            factor[r] = weight = scores[r] * rescale
-            alpha[r] = joint = predicted * weight
+            factor[r] = score = scores[r] * rescale
+            alpha[r] = joint = predicted * score
             mass += joint
             lowest = minimum(predicted, lowest)
         smallest = minimum(lowest * rescale, smallest)
         log_scale += step[0] + power * LN2
         step[0] = log_scale
         factor[rows] = state_sum(chain, mass)
+        if not dense:
+            if chain.across:  # a run may reach into rows that are yet to be written
+                fill(alpha + rows, all_rows - rows, 0.0)
+            for r in range(rows, all_rows):
+                alpha[r] = _arriving(chain, alpha, r)
     return 1 if lane_min(smallest) >= SMALLEST_PREDICTED else 0
 
 
-def _backward(chain: Chain, block: Block) -> None:
+@inline
+def _smooth(chain: Chain, block: Block, t: int, carry: Rows) -> None:
+    """Turn a step's beta, in `block.out`, into its posterior and the carry."""
+    alpha, out = block.tape + (t * chain.stride + 1), block.out + t * chain.rows
+    factor = alpha + chain.all_rows
+    closing = where(block.limits[LAST] == block.time + t, 1.0 / factor[chain.rows], 0.0)
+    for r in range(chain.rows):
+        beta = out[r] + closing
+        out[r] = alpha[r] * beta
+        carry[r] = factor[r] * beta
+
+
+@inline
+def _retreat_on_edges(chain: Chain, block: Block) -> None:
+    """A silent node's carry is its beta. Counts lack their edges' weights."""
+    links, counts, carry = chain.outgoing, as_rows(block.counts), block.carry + 1
+    for t in range(block.steps - 1, -1, -1):
+        alpha, out, keep = block.tape + (t * chain.stride + 1), block.out + t * chain.rows, kept(block, t)
+        for r in range(chain.all_rows - 1, -1, -1):
+            beta, leaving = splat(0.0), alpha[r] * keep
+            for link in range(links.places[r], links.places[r + 1]):
+                keep_rolled()
+                onward = neighbour(chain, links, link, carry)
+                beta += onward * weight(chain, links, link)
+                if block.counting:
+                    counts[link] += leaving * onward
+            (out if r < chain.rows else carry)[r] = beta
+        _smooth(chain, block, t, carry)
+    scale(carry, chain.rows, reciprocal(total(chain, block.out)))
+
+
+def _forward_dense(chain: Chain, block: Block) -> int:
+    return _forward(chain, block, True)
+
+
+def _forward_edges(chain: Chain, block: Block) -> int:
+    if chain.across:
+        return _forward(laid_out(chain, 1), block, False)
+    return _forward(laid_out(chain, 0), block, False)
+
+
+def _backward_edges(chain: Chain, block: Block) -> None:
+    if chain.across:
+        _retreat_on_edges(laid_out(chain, 1), block)
+    else:
+        _retreat_on_edges(laid_out(chain, 0), block)
+
+
+def _backward_dense(chain: Chain, block: Block) -> None:
     """The carry is the next step's posterior over its prediction, so that beta is A @ carry."""
     rows, steps, carry = chain.rows, block.steps, block.carry
     even = rows + rows % 2
     ratios, alphas = block.scratch, block.scratch + even * steps  # both [row][step], for counting moves
     for t in range(steps - 1, -1, -1):
         alpha, out = block.tape + (t * chain.stride + 1), block.out + t * rows
-        factor = alpha + rows
         if block.counting:
             keep = kept(block, t)
             for r in range(rows):
@@ -82,11 +177,7 @@ def _backward(chain: Chain, block: Block) -> None:
             fill(out, rows, 0.0)  # as the carry is still zero
         else:
             multiply(chain, carry, chain.outgoing.weights, out, False)
-        closing = where(block.limits[LAST] == block.time + t, 1.0 / factor[rows], 0.0)
-        for r in range(rows):
-            beta = out[r] + closing
-            out[r] = alpha[r] * beta
-            carry[r] = factor[r] * beta
+        _smooth(chain, block, t, carry)
     scale(carry, rows, reciprocal(total(chain, block.out)))  # keeps rounding from drifting
     if block.counting and chain.across:
         add_outer_across(chain, block.tape + 1, ratios, steps, block.counts)
@@ -101,7 +192,7 @@ def _report(chain: Chain, block: Block, form: int) -> None:
     rows = chain.rows
     for t in range(block.steps):
         step = block.tape + t * chain.stride
-        mass = step[1 + 2 * rows]
+        mass = step[1 + chain.all_rows + rows]
         if form == LOG_TOTAL:
             block.out[t] = log(mass) + step[0] + block.limits[LOG_BASE]
             continue
@@ -131,12 +222,37 @@ def _pack_outgoing(graph: Graph, across: bool) -> Packed:
     return Packed(_NO_PLACES, panels(matrix.T, across, 0.0), shape[0] * shape[1] * shape[2], unpack)
 
 
+def _pack_incoming_edges(graph: Graph, across: bool) -> Packed:
+    edges = graph.topology.derived(list_edges, across, False)
+    return Packed(edges.places, edges.spread(graph.weights, 0.0).ravel())
+
+
+def _pack_outgoing_edges(graph: Graph, across: bool) -> Packed:
+    edges = graph.topology.derived(list_edges, across, True)
+    weights = edges.spread(graph.weights, 0.0).ravel()
+    return Packed(
+        edges.places, weights, edges.shape[0] * LANES, lambda sums: edges.counts(graph, sums) * graph.weights
+    )
+
+
+_REPORT = Kernel(_report)
 SCALED = Route(
-    Kernel(_forward),
-    Kernel(_backward),
-    Kernel(_report),
+    Kernel(_forward_dense),
+    Kernel(_backward_dense),
+    _REPORT,
     _pack_incoming,
     _pack_outgoing,
     depth=(2, 0, 0),
     edge_cost=0,
+    scales=True,
+)
+SCALED_EDGES = Route(
+    Kernel(_forward_edges),
+    Kernel(_backward_edges),
+    _REPORT,
+    _pack_incoming_edges,
+    _pack_outgoing_edges,
+    depth=(2, 1, 0),
+    edge_cost=2,
+    scales=True,
 )

@@ -8,10 +8,12 @@ Mantissas and powers go on to the silent nodes of the move that leaves the step.
 scored, the step ends with [1][the classes' mantissas][0][their powers].
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.compiler import Kernel, inline
+from markovia.engine.compiler import Kernel, inline, keep_rolled
 from markovia.engine.elementary import INF, LN2, log, split_exp_in_place
 from markovia.engine.graph import Graph
 from markovia.engine.lanes import (
@@ -92,8 +94,10 @@ def _predict(chain: Chain, mantissas: Rows, row: int) -> tuple[Vector, Vector]:
         return m * power_of_two(k - top) + other_m * power_of_two(other_k - top), top
     mass, top = splat(0.0), splat(-INF)
     for link in range(first, stop):
+        keep_rolled()
         top = maximum(_term(chain, mantissas, link)[1], top)
     for link in range(first, stop):
+        keep_rolled()
         m, k = _term(chain, mantissas, link)
         mass += m * power_of_two(k - top)
     return mass, top
@@ -179,6 +183,7 @@ def _retreat(chain: Chain, block: Block) -> None:
         for r in range(all_rows - 1, -1, -1):
             m, k, posterior = mantissas[r], powers[r], splat(0.0)
             for link in range(links.places[r], links.places[r + 1]):
+                keep_rolled()
                 factor, power = _weight(chain, links, link, mantissas)
                 # The cap serves the move from a last row, which has no prediction to be a share of.
                 share = power_of_two(minimum(512.0, k + power - neighbour(chain, links, link, next_powers)))
@@ -245,11 +250,9 @@ def _pack_incoming(graph: Graph, across: bool) -> Packed:
 
 def _pack_outgoing(graph: Graph, across: bool) -> Packed:
     edges = graph.topology.derived(list_edges, across, True)
-
-    def unpack(sums: NDArray[np.float64]) -> NDArray[np.float64]:
-        return graph.like_weights((sums if across else sums.reshape(-1, LANES).sum(axis=1))[edges.slots])
-
-    return Packed(edges.places, _split_weights(graph, edges), edges.shape[0] * LANES, unpack)
+    return Packed(
+        edges.places, _split_weights(graph, edges), edges.shape[0] * LANES, partial(edges.counts, graph)
+    )
 
 
 SPLIT = Route(

@@ -1,17 +1,30 @@
 """Viterbi in log space, over a dense matrix or over edges. The lowest index wins a tie.
 
-A step of the tape is [log scale][delta], and over edges also [back-pointers]. Over a dense matrix only the
-scores are kept, and the arg-max is found on the way back: N operations a step instead of N^2. Over edges,
-both go on to the silent nodes of the move that leaves the step, and [0][the classes' scores] of that move
-follow.
+A step of the tape is [log scale][delta]. Over edges, delta goes on to the silent nodes of the move that
+leaves the step, and is followed by [0][the classes' scores] of that move, if it has any.
+
+Only small graphs and streams also keep [back-pointers]. Elsewhere the arg-max is found on the way back, for
+the one state that needs it, which halves the tape.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
-from markovia.engine.compiler import Kernel, inline
+from markovia.engine.compiler import Kernel, inline, keep_rolled
 from markovia.engine.elementary import INF
 from markovia.engine.graph import Graph, logs
-from markovia.engine.lanes import LANES, Vector, any_lane, first_lane, lane_numbers, maximum, splat, where
+from markovia.engine.lanes import (
+    LANES,
+    Vector,
+    any_lane,
+    first_lane,
+    lane_numbers,
+    lane_value,
+    maximum,
+    splat,
+    where,
+)
 from markovia.engine.layout import (
     LAST,
     LOG_BASE,
@@ -32,15 +45,30 @@ from markovia.engine.routes.dense import multiply, panels
 from markovia.engine.routes.edges import class_value, list_edges, neighbour, neighbour_places, weight
 from markovia.engine.routes.route import Packed, Route
 
+_DENSE, _EDGES, _POINTERS = range(3)
+
+
+@inline
+def _pointers(chain: Chain, delta: Rows) -> Rows:
+    return delta + (chain.stride - 2 - chain.all_rows)
+
+
+@inline
+def _candidate(chain: Chain, delta: Rows, link: int) -> Vector:
+    links = chain.incoming
+    value = neighbour(chain, links, link, delta) + weight(chain, links, link)
+    return (
+        value + class_value(chain, links, link, delta + (chain.all_rows + 1)) if class_rows(chain) else value
+    )
+
 
 @inline
 def _best_arrival(chain: Chain, delta: Rows, row: int) -> tuple[Vector, Vector]:
     """A row's best score from this delta, and the place of its predecessor among the delta's floats."""
     links, best, source = chain.incoming, splat(-INF), splat(0.0)
     for link in range(links.places[row], links.places[row + 1]):
-        candidate = neighbour(chain, links, link, delta) + weight(chain, links, link)
-        if class_rows(chain):
-            candidate += class_value(chain, links, link, delta + (2 * chain.all_rows + 1))
+        keep_rolled()
+        candidate = _candidate(chain, delta, link)
         place, better = neighbour_places(chain, links, link), candidate > best
         if chain.across:  # where links are in no order
             better |= (candidate == best) & (place < source) & (best > -INF)
@@ -50,31 +78,42 @@ def _best_arrival(chain: Chain, delta: Rows, row: int) -> tuple[Vector, Vector]:
 
 
 @inline
-def _leave(chain: Chain, scores: Rows, delta: Rows) -> None:
-    """Begin the move that leaves a step: note its classes' scores, and pass through the silent nodes."""
-    if class_rows(chain):
-        delta[2 * chain.all_rows] = splat(0.0)
-        copy(scores + chain.rows, delta + (2 * chain.all_rows + 1), class_rows(chain))
-    for r in range(chain.rows, chain.all_rows):
-        delta[r], delta[chain.all_rows + r] = _best_arrival(chain, delta, r)
+def _arrive(chain: Chain, source: Rows, delta: Rows, row: int, way: int) -> Vector:
+    """A row of `delta`, before its scores, from the delta `source`."""
+    first, stop = chain.incoming.places[row], chain.incoming.places[row + 1]
+    if way == _EDGES and stop - first == 2:  # common enough to spare it the loop
+        return maximum(_candidate(chain, source, first), maximum(_candidate(chain, source, first + 1), -INF))
+    best, places = _best_arrival(chain, source, row)
+    if way == _POINTERS:
+        _pointers(chain, delta)[row] = places
+    return best
 
 
 @inline
-def _forward(chain: Chain, block: Block, dense: bool) -> int:
+def _leave(chain: Chain, scores: Rows, delta: Rows, way: int) -> None:
+    """Begin the move that leaves a step: note its classes' scores, and pass through the silent nodes."""
+    if class_rows(chain):
+        delta[chain.all_rows] = splat(0.0)
+        copy(scores + chain.rows, delta + (chain.all_rows + 1), class_rows(chain))
+    for r in range(chain.rows, chain.all_rows):
+        delta[r] = _arrive(chain, delta, delta, r, way)
+
+
+@inline
+def _forward(chain: Chain, block: Block, way: int) -> int:
     rows, log_scale = chain.rows, splat(0.0)
     for t in range(block.steps):
         scores, delta = block.scores + t * chain.score_rows, block.tape + (t * chain.stride + 1)
         if block.time + t == 0:
             copy(scores, delta, rows)
-        elif dense:
+        elif way == _DENSE:
             multiply(chain, delta + -chain.stride, chain.incoming.weights, delta, True)
             for r in range(rows):
                 delta[r] += scores[r]
         else:
             for r in range(rows):
-                best, delta[chain.all_rows + r] = _best_arrival(chain, delta + -chain.stride, r)
-                delta[r] = best + scores[r]
-        # With the best state at exactly 0, pieces that have forgotten their starts agree to the bit.
+                delta[r] = _arrive(chain, delta + -chain.stride, delta, r, way) + scores[r]
+        # With the best state at exactly 0, pieces that have forgotten their starts agree.
         # Across, each step would have to wait for that, so it is put off while no precision is at stake.
         top = peak(chain, delta)
         if not chain.across or abs(first_lane(top)) > 256:
@@ -82,8 +121,8 @@ def _forward(chain: Chain, block: Block, dense: bool) -> int:
                 delta[r] -= top
             log_scale += top
         delta[-1] = log_scale
-        if not dense:
-            _leave(chain, scores, delta)
+        if way != _DENSE:
+            _leave(chain, scores, delta, way)
     return 1
 
 
@@ -105,15 +144,14 @@ def _arg_max(chain: Chain, delta: Rows, successor: Vector, moving: bool) -> Vect
 
 @inline
 def _follow(chain: Chain, delta: Rows, place: Vector) -> Vector:
-    pointers = as_floats(delta + chain.all_rows)
+    pointers = as_floats(_pointers(chain, delta))
     return (
         splat(pointers[int(first_lane(place))]) if chain.across else gather(pointers, place + lane_numbers())
     )
 
 
 @inline
-def predecessor(chain: Chain, delta: Rows, state: Vector) -> Vector:
-    """The state at the step before, by the back-pointers."""
+def _by_pointers(chain: Chain, delta: Rows, state: Vector) -> Vector:
     pitch, first_silent = 1.0 if chain.across else LANES, chain.rows * LANES
     place = _follow(chain, delta, state * pitch)
     while chain.all_rows > chain.rows and any_lane(place >= first_silent):
@@ -122,7 +160,20 @@ def predecessor(chain: Chain, delta: Rows, state: Vector) -> Vector:
 
 
 @inline
-def _backward(chain: Chain, block: Block, dense: bool) -> None:
+def _by_edges(chain: Chain, before: Rows, state: Vector) -> Vector:
+    found = splat(0.0)
+    for lane in range(1 if chain.across else LANES):
+        place, silent = int(lane_value(state, lane)) * (1 if chain.across else LANES), True
+        while silent:
+            sources = _best_arrival(chain, before, place // LANES)[1]
+            place = int(lane_value(sources, place % LANES if chain.across else lane))
+            silent = place >= chain.rows * LANES
+        found = splat(place) if chain.across else where(lane_numbers() == lane, place // LANES, found)
+    return found
+
+
+@inline
+def _backward(chain: Chain, block: Block, way: int) -> None:
     """The carry is the state at the step before the one last visited."""
     state = block.carry[0]
     for t in range(block.steps - 1, -1, -1):
@@ -133,9 +184,12 @@ def _backward(chain: Chain, block: Block, dense: bool) -> None:
         block.out[t] = state
         if block.time + t == 0:
             break
-        state = (
-            _arg_max(chain, delta + -chain.stride, state, True) if dense else predecessor(chain, delta, state)
-        )
+        if way == _DENSE:
+            state = _arg_max(chain, delta + -chain.stride, state, True)
+        elif way == _EDGES:
+            state = _by_edges(chain, delta + -chain.stride, state)
+        else:
+            state = _by_pointers(chain, delta, state)
     block.carry[0] = state
 
 
@@ -157,21 +211,31 @@ def _report(chain: Chain, block: Block, form: int) -> None:
 
 
 def _forward_dense(chain: Chain, block: Block) -> int:
-    return _forward(chain, block, True)
+    return _forward(chain, block, _DENSE)
 
 
 def _forward_edges(chain: Chain, block: Block) -> int:
     if chain.across:
-        return _forward(laid_out(chain, 1), block, False)
-    return _forward(laid_out(chain, 0), block, False)
+        return _forward(laid_out(chain, 1), block, _EDGES)
+    return _forward(laid_out(chain, 0), block, _EDGES)
+
+
+def _forward_pointers(chain: Chain, block: Block) -> int:
+    if chain.across:
+        return _forward(laid_out(chain, 1), block, _POINTERS)
+    return _forward(laid_out(chain, 0), block, _POINTERS)
 
 
 def _backward_dense(chain: Chain, block: Block) -> None:
-    _backward(chain, block, True)
+    _backward(chain, block, _DENSE)
 
 
 def _backward_edges(chain: Chain, block: Block) -> None:
-    _backward(chain, block, False)
+    _backward(chain, block, _EDGES)
+
+
+def _backward_pointers(chain: Chain, block: Block) -> None:
+    _backward(chain, block, _POINTERS)
 
 
 _NOTHING = Packed(np.zeros(0, np.int64), np.zeros(0))
@@ -208,7 +272,10 @@ VITERBI_EDGES = Route(
     _REPORT,
     _pack_edges,
     lambda *_: _NOTHING,
-    depth=(2, 2, 1),
+    depth=(1, 1, 1),
     edge_cost=3,
     decodes=True,
+)
+VITERBI_POINTERS = replace(
+    VITERBI_EDGES, forward=Kernel(_forward_pointers), backward=Kernel(_backward_pointers), depth=(2, 2, 1)
 )
