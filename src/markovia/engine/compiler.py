@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: the kernels rely on infinities and NaN. Without numba's runtime they cannot allocate.
 _FLAGS = {"error_model": "numpy", "_nrt": False}
-_IMPORT = re.compile(r"^from (markovia\.(?:engine|emissions)[\w.]*) import ([\w, ]*)", re.MULTILINE)
+_IMPORT = re.compile(r"^from (markovia\.[\w.]*) import ([\w, ]*)", re.MULTILINE)
 
 
 def inline(function: Function) -> Function:
@@ -145,12 +145,23 @@ def _cache_for(function: Callable[..., Any]) -> Any:
 
 
 @functools.cache
+def _source(module: str) -> bytes:
+    return Path(sys.modules[module].__file__ or "").read_bytes()
+
+
+def _compiles(module: str) -> bool:
+    return module.startswith(("markovia.engine", "markovia.emissions")) or b"engine.compiler" in _source(
+        module
+    )
+
+
+@functools.cache
 def _sources_digest(module: str) -> str:
-    """A hash of a module's source, and of all that it imports from the layers that hold kernels."""
-    source, imported = Path(sys.modules[module].__file__ or "").read_bytes(), []
+    """A hash of a module's source, and of all that it imports from modules that compiled code may use."""
+    source, imported = _source(module), []
     for home, names in _IMPORT.findall(source.decode()):
         imported += [home, *(f"{home}.{name}" for name in names.split(", "))]
-    digests = (_sources_digest(name).encode() for name in imported if name in sys.modules)
+    digests = (_sources_digest(name).encode() for name in imported if name in sys.modules and _compiles(name))
     return hashlib.sha256(source + b"".join(digests)).hexdigest()
 
 
