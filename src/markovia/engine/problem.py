@@ -15,10 +15,8 @@ from markovia.engine.routes.route import Packed, Packer, Route
 from markovia.engine.routes.scaled import SCALED, SCALED_EDGES
 from markovia.engine.routes.split import SPLIT
 from markovia.engine.routes.viterbi import VITERBI_DENSE, VITERBI_EDGES, VITERBI_POINTERS
-from markovia.engine.scoring import Guards, Part, Scorer, guarded, joined
+from markovia.engine.scoring import Part, Scorer, joined
 from markovia.errors import DataError, ModelError
-
-__all__ = ["Guards", "Problem", "Scorer", "Shape", "guarded"]
 
 _MANY_NODES = 32  # from which finding eight lanes' predecessors again is cheaper than noting every node's
 CACHED_NODES = 2048  # past this many, two steps in lanes overflow the second-level cache

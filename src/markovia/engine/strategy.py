@@ -54,8 +54,10 @@ class Attempt(NamedTuple):
         running = request.form in (LOG_TABLE, LOG_TOTAL)  # sums from the sequence's start, which pieces lack
         if longest >= SHORT and not running and problem.forgets and self._can_cut(longest):
             batch.overlap = batch.overlap or self._first_overlap()
-            # Overlaps longer than the pieces cost more than the lanes gain.
-            while batch.overlap <= (limit := self._piece_length(n_rows, self._ideal_length())) < longest:
+            share = self._affordable_overlap()
+            while (
+                batch.overlap / share <= (limit := self._piece_length(n_rows, self._ideal_length())) < longest
+            ):
                 cut = batch.plan(limit, batch.overlap, batch.overlap * request.backward, request.closes)
                 totals, gap = self._in_pieces(cut, problem.priors, forward=True)
                 if not gap:
@@ -96,6 +98,14 @@ class Attempt(NamedTuple):
 
     def _cycles(self, n_rows: int) -> float:
         return self.problem.step_cycles(self.route, False, self.request.counting) * n_rows / LANES
+
+    def _affordable_overlap(self) -> float:
+        """The overlap, as a share of a piece, past which it costs more than the lanes gain on anchors."""
+        problem, route, request = self[:3]
+        if not route.edge_cost or problem.graph.n_classes or request.decodes:
+            return 1.0
+        in_lanes, across = (problem.step_cycles(route, layout, request.counting) for layout in (False, True))
+        return min(LANES * across / (3 * in_lanes), 1.0)
 
     def _ideal_length(self) -> int:
         """Long beside the overlaps, but short enough for the tape where those cost less than recomputing."""
