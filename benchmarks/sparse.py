@@ -115,7 +115,7 @@ def beams() -> Iterator[Check]:
 
 
 def expansions() -> Iterator[Check]:
-    """Nanoseconds an edge and step, and the gain on the dense matrix, whose zeros are filled to keep it so."""
+    """Time an edge and step, and the gain on the matrix, whose zeros are filled to keep it dense."""
     cases = [(higher_order, 4, 3), (higher_order, 8, 2), (higher_order, 18, 2), (semi_markov, 3, 20)]
     for make, *sizes in [
         *cases,

@@ -155,7 +155,7 @@ class Problem:
             return (nodes + 2 * moves) / LANES + 60 if across else nodes + moves + 20
         if across:
             return nodes / LANES + route.edge_cost * graph.topology.derived(list_edges, True, False).cost + 60
-        return (nodes + route.edge_cost * graph.n_edges) * (2 if graph.n_all > CACHED_NODES else 1) + 20
+        return nodes * (2 if graph.n_all > CACHED_NODES else 1) + route.edge_cost * graph.n_edges + 20
 
 
 def _checked(scorer: Scorer, n_scores: int, n_columns: int) -> Scorer:
