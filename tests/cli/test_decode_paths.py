@@ -152,6 +152,13 @@ def test_a_stream_refuses_rows_that_come_newest_first(markovia, levels, block, d
     assert len(frame(markovia("decode levels.json - --stream --keep-order", text))) == 3
 
 
+def test_a_stream_knows_unix_times_by_their_first_row(markovia, levels, block):
+    result = CliRunner().invoke(
+        main, "decode levels.json - --stream", input="ts,r\n1600000060,0\n1600000000,3\n"
+    )
+    assert "line 3, column 'ts': this row goes back in time" in result.stderr
+
+
 def test_each_sequence_of_a_stream_has_its_own_clock(markovia, levels, block):
     text = "id,date,r\na,2020-05-01,0\nb,2020-01-01,3\na,2020-05-01,0\nb,2020-01-02,3\n"
     assert len(frame(markovia("decode levels.json - --stream --by id", text))) == 4

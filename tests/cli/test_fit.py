@@ -27,7 +27,7 @@ def test_fit_says_what_it_chose(markovia, returns):
     assert "120 rows of 'r' in 1 sequence" in result.stdout
     assert "gaussian emissions, as the values are numbers" in result.stdout
     assert "not saved" in result.stdout
-    assert "Left out 'column1' (a row index), 'date' (dates or times)" in result.stderr
+    assert "Left out 'column1' (a row index)" in result.stderr
 
 
 def test_text_is_categorical(markovia, write):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import markovia as mk
+
 pytest.importorskip("matplotlib")
 
 
@@ -45,3 +47,10 @@ def test_a_report_is_in_time_order_and_escapes_its_title(markovia, returns, leve
     assert "&lt;b&gt;.csv" in page
     assert page == Path("plain.html").read_text()
     assert ".html" in markovia.error("report levels.json returns.csv -o report.pdf")
+
+
+def test_the_forecast_of_several_chains_is_drawn(markovia, returns, levels):
+    chain = mk.FactorialChain([levels.chain] * 2)
+    mk.HMM(chain=chain, emissions=mk.Additive([[0, 1], [0, 2]], noise=1)).save("m.json")
+    markovia("forecast m.json returns.csv --plot out.svg")
+    assert "interval" in Path("out.svg").read_text()

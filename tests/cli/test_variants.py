@@ -71,6 +71,10 @@ def test_each_command_gives_the_librarys_answer(markovia, days, options):
 
     plan = pd.read_csv("plan.csv").rename(columns=str.lower)[inputs]
     steps = "--inputs-from plan.csv" if inputs else "-n 3"
+    ahead = model.forecast(x, 3, **({"future_inputs": plan} if inputs else {}))
+    np.testing.assert_allclose(
+        rows(markovia(f"forecast m.json days.csv {steps}"))[["p_0", "p_1"]], ahead.state_probs
+    )
     markovia(f"sample m.json {steps} --sequences 2 -o drawn.csv")
     drawn = model.sample(3, n_sequences=2, seed=0, inputs=plan if inputs else None)
     assert pd.read_csv("drawn.csv").true_state.tolist() == drawn.states.tolist()
@@ -138,6 +142,14 @@ def test_inputs_are_checked_and_can_be_renamed(markovia, regression, levels):
     assert "reads no inputs" in markovia.error("score levels.json - --inputs v", "r,v\n1,2\n")
     assert "--inputs-from" in markovia.error("forecast m.json -", "r,u\n1,2\n")
     assert "--inputs-from" in markovia.error("sample m.json -n 2")
+
+
+def test_future_inputs_find_their_sequence(markovia, regression, write):
+    write("past.csv", "id,r,u\na,1,2\nb,0,1\n")
+    write("plan.csv", "id,u\nb,5\na,-5\n")
+    found = rows(markovia("forecast m.json past.csv --by id --inputs-from plan.csv"))
+    expected = regression.forecast([1.0, 0.0], 1, lengths=[1, 1], inputs=[2, 1], future_inputs=[-5, 5])
+    assert found.r_mean.tolist() == pytest.approx(expected.mean.ravel())
 
 
 def test_a_large_sparse_chain_and_a_beam(markovia):

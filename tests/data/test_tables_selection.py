@@ -49,7 +49,7 @@ def table_of(tmp_path):
 def test_labels_of_rows_are_not_chosen(table_of, name, cells):
     chosen, notes = choose_columns(table_of({name: cells, "r": VALUES}), numeric=None, by=None)
     assert chosen == [1]
-    assert notes[0].startswith(f"Left out {name or 'column1'!r}")
+    assert (not notes) if name == "when" else notes[0].startswith(f"Left out {name or 'column1'!r}")
 
 
 def test_text_is_chosen_when_there_are_no_numbers(table_of):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from markovia.cli.impute import impute as impute
 from markovia.cli.options import (
     POSITIVE,
     data_argument,
@@ -79,7 +78,7 @@ def forecast(
 
     from markovia.cli.composite import is_composite
     from markovia.cli.forecast_columns import Columns, futures, outlook
-    from markovia.cli.loading import SEGMENTAL, load_model, refuse_composite
+    from markovia.cli.loading import SEGMENTAL, load_model
     from markovia.cli.outputs import check_output, picture_at, write_rows
     from markovia.cli.summaries import data_summary, print_data
     from markovia.cli.terminal import counted, print_json, say
@@ -91,8 +90,6 @@ def forecast(
     model: Any = load_model(model_path)
     if model.kind == SEGMENTAL and (samples or levels or plot):
         raise click.UsageError("A segmental model's forecast has no --samples, --quantile or --plot.")
-    if picture:
-        refuse_composite(model, "--plot")
     observed = source.read_for(model)
     steps, given = _future_inputs(model, source, observed, inputs_from, steps)
     names, n_sequences = observed.names or ["value"], len(observed.lengths)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -116,7 +117,9 @@ class Source:
             if len(columns) > width:
                 columns = [column for column in columns if role_of(first.head(1), column) not in ROW_LABELS]
         else:
-            columns = self.columns_in(first.head(1), None if model else True, remembered)
+            columns = self.columns_in(
+                first if os.path.isfile(self.path) else first.head(1), None if model else True, remembered
+            )
         if model and len(columns) != width:
             raise first.error(f"the model takes {width} column(s); say which with --column")
         batches = Batches(first, columns, alphabets or [None] * len(columns), by, reserved)

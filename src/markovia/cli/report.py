@@ -26,14 +26,13 @@ def report(model_path: str, source: Source, output: str, title: str | None) -> N
         raise click.UsageError("A report is one page; give --output a name that ends in .html.")
 
     from markovia import plots
-    from markovia.cli.loading import load_hmm, refuse_composite
+    from markovia.cli.loading import load_hmm
     from markovia.cli.outputs import check_output
     from markovia.cli.terminal import say
     from markovia.data.files import source_name
 
     check_output(output, model_path, source.path)
     model = load_hmm(model_path)
-    refuse_composite(model, "A report")
     observed = source.read_for(model)
     x, title = observed.frame(model.columns), title or Path(source_name(source.path)).name
     with observed.locating_errors(list(x.columns)):

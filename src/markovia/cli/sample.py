@@ -115,7 +115,7 @@ def _truth(model: Any, drawn: Any) -> dict[str, Any]:
 
     if is_composite(model):
         return state_columns(model, drawn.states, "true_state")
-    states = pd.Index(map(str, model.state_names), dtype="str").take(drawn.states)
+    states = pd.Index([str(name) for name in model.state_names]).take(drawn.states)
     return {"true_state": states} | (
         {"true_start": drawn.starts.astype(int)} if hasattr(drawn, "starts") else {}
     )

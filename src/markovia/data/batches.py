@@ -23,7 +23,7 @@ class Batches:
         self, first: Table, columns: list[int], alphabets: Alphabets, by: int | None, reserved: list[int]
     ) -> None:
         self._columns, self._alphabets, self._by = columns, alphabets, by
-        self._clocks = time_columns(first.head(1), [by, *columns, *reserved])
+        self._clocks = time_columns(first, [by, *columns, *reserved])
         self._latest: dict[str, list[str]] = {}  # each sequence's last cells in those columns
         self._has_advanced = False
 

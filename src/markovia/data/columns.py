@@ -73,10 +73,8 @@ def _plain_numbers(texts: list[str]) -> NDArray[np.float64]:
 
 def _role_of_numbers(name: str, first: NDArray[np.float64], sample: NDArray[np.float64]) -> Role:
     """Judge by the `first` rows and by a `sample` of all of them."""
-    if len(first) < 4:
-        return Role.NUMBERS
-    dates = numbers_as_dates(sample, "") if len(set(first)) > 1 else None
-    if _counts_rows(first):
+    dates = numbers_as_dates(sample, "") if len(set(first)) > 1 or len(first) == 1 else None
+    if len(first) >= 4 and _counts_rows(first):
         return Role.TIME if dates is not None or _CLOCK_NAME.fullmatch(name) else Role.INDEX
     is_calendar = len(sample) >= _ENOUGH and sample.max() < 3e7  # so many valid days are no coincidence
     return Role.TIME if dates is not None and (is_calendar or _CLOCK_NAME.fullmatch(name)) else Role.NUMBERS
@@ -111,7 +109,9 @@ def choose_columns(
     numbers = [column for column, role in roles.items() if role is Role.NUMBERS]
     text = [column for column, role in roles.items() if role is Role.TEXT]
     chosen = (text or numbers) if numeric is False else (numbers or text)
-    others = ", ".join(f"{table.name(c)!r} ({role.value})" for c, role in roles.items() if c not in chosen)
+    # Nobody expects dates to be modelled, and they do serve to order the rows.
+    left = [c for c in roles if c not in chosen and not (chosen and mostly_dates(table.sample(c)))]
+    others = ", ".join(f"{table.name(column)!r} ({roles[column].value})" for column in left)
     if not chosen:
         raise table.error(f"no column looks like observations: {others or 'there is none'}; use --column")
     if len(chosen) > 1 and (numeric is False or not numbers):

@@ -99,6 +99,8 @@ def find_layout(head: bytes, source: str, options: ReadOptions, expected: Collec
     if not (lines := first_lines(head)):
         raise FileError("there is no data", source)
     separator = options.separator or guess_separator(lines) or ","
+    if not separator.isascii():
+        raise FileError(f"a table's separator must be an ASCII character, not {separator!r}", source)
     sample = "".join(lines)
     # Spaces after separators stay in their cells, unless they hide the quotation marks that open them.
     padded = f'{separator} "' in sample and sample.count(f"{separator} ") == sample.count(separator)

@@ -16,6 +16,7 @@ from markovia.data.files import FileError, check_shape
 
 _LONGEST_ROW = 1 << 24  # bytes
 _TOO_LONG = f"a row is longer than the limit of {_LONGEST_ROW >> 20} MB"
+_MOST_ODD_ROWS = 1_000_000  # each costs a call into Python
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 
 
@@ -85,6 +86,12 @@ def read_records(
         cells = next(dialect.reader([row.text])) if len(row.text) < 100_000 else ["?"] * row.actual_columns
         if "".join(cells[width:]).strip() or (len(cells) < needed and "".join(cells).strip()):
             faults.append(FileError(why_uneven(needed, len(cells)), source, int(lines[row.number - 1])))
+            return "error"
+        if len(odd) == _MOST_ODD_ROWS:
+            cause = (
+                f"over {_MOST_ODD_ROWS:,} rows differ from the others by spaces or separators; remove those"
+            )
+            faults.append(FileError(cause, source, int(lines[row.number - 1])))
             return "error"
         odd[row.number - 1] = (cells + [""] * width)[:width]
         return "skip"
