@@ -200,7 +200,7 @@ def test_another_column_settles_the_decimal_mark(read):
 def test_a_file_that_expands_hugely_is_refused(read, pack, monkeypatch):
     monkeypatch.setattr(files, "_ALWAYS_UNPACKED", 1_000_000)
     with pytest.raises(FileError, match="unpacks to more than 200 times its size"):
-        read(pack(b"0\n" * 1_000_000), "data.csv.gz")
+        read(pack(b"0" * 2_000_000), "data.csv.gz")
 
 
 @pytest.mark.parametrize(
