@@ -26,6 +26,8 @@ from markovia.engine.graph import Graph
 from markovia.engine.launch import NO_FLOATS, Statistics
 from markovia.priors import Parameter, Rules, under
 
+EDGE_COST = 4  # of an edge in a list, against an entry of a matrix
+
 
 class CoupledChain(Chain):
     """`members` lists or names its chains. A `Conditional` one depends on others; a `MarkovChain` does not.
@@ -106,8 +108,8 @@ class CoupledChain(Chain):
 
     @cached_property
     def _is_dense(self) -> bool:
-        """Where chains read most of the others, layers save nothing."""
-        return layers.measure(self.sizes, self.reads)[1] >= self.n_states**2
+        """Layers save nothing where the joint states are few, or the chains read most of the others."""
+        return layers.measure(self.sizes, self.reads)[1] * EDGE_COST >= self.n_states**2
 
     def _axes(self, m: int) -> list[int]:
         """Those of chain m's transitions, among the joint matrix's old states and then its new ones."""

@@ -17,7 +17,10 @@ class FactorialChain(CoupledChain):
 
     kind = "factorial"
     members: tuple[MarkovChain, ...]
-    _WAY_OUT = "With additive emissions, model.variational(x) and mk.fit_variational approximate it."
+    _WAY_OUT = (
+        "With additive emissions, model.variational(x) and mk.fit_variational approximate it, as does the "
+        "--variational of decode and fit-chains."
+    )
 
     def __init__(
         self,
