@@ -21,8 +21,8 @@ from markovia.emissions.conditional import Conditional, require_lags
 from markovia.emissions.gaussian import Form, Gaussian, GaussianFamily
 from markovia.emissions.lags import autoregressed
 from markovia.emissions.linear import Shared
-from markovia.emissions.regression import UNRESOLVED, within_range
-from markovia.engine import newton
+from markovia.emissions.regression import within_range
+from markovia.emissions.switching_mean_steps import least_squares
 from markovia.errors import DataError, ModelError
 from markovia.priors import Normal, Parameter, Rules
 
@@ -163,50 +163,41 @@ class SwitchingMean(Conditional):
         )
         return within_range(self.means[states] + deviations)
 
-    def _grams(self, sums: Array) -> Array:
-        """For each tuple, the products of [1][the lags' deviations][the residual]."""
-        return newton.symmetric(sums.reshape(-1, self.n_lags + 2, self.n_lags + 2))
-
     @functools.cached_property
     def _levers(self) -> Array:
         """(tuples, N): how each tuple's residual falls as each mean rises."""
         tuples = _tuples(self.n_states, self.n_lags)
         return tuples[:, 0] - ((tuples[:, 0] @ self.coefficients)[:, None] @ tuples[:, 1:])[:, 0]
 
-    def _by_state(self, grams: Array) -> Array:
-        return grams.reshape(-1, self.n_states, *grams.shape[1:]).sum(axis=0)
+    def _beliefs(self, rules: Rules) -> Array:
+        beliefs, first = np.zeros((2, self.n_states * self.width)), 0
+        for name in ("means", "coefficients") if rules.frozen or rules.priors else ():
+            parameter = self.parameters()[name]
+            own, values = beliefs[:, first : first + parameter.values.size], parameter.values
+            if prior := rules.prior(name, Normal):
+                own[:] = (
+                    np.reshape([1 / prior.over(values.shape)[1], prior.slopes(values)], (2, -1))
+                    / parameter.copies
+                )
+            own[0, parameter.held(rules.frozen.get(name)).ravel()] = np.inf
+            first += values.size
+        return beliefs
 
     def maximise(self, sums: Array, rules: Rules) -> Self:
-        """The means, then the coefficients, then the variances, each by least squares given the others."""
-        grams, levers, tuples = self._grams(sums), self._levers, _tuples(self.n_states, self.n_lags)
-        parameters, before = self.parameters(), self._by_state(grams[:, -1, -1])
-        weighted = levers.T / (tuples[:, 0] @ self.variances[:, 0])
-        curvature, pulls = (weighted * grams[:, 0, 0]) @ levers, weighted @ grams[:, 0, -1]
-        moved = _steps("means", parameters["means"], curvature[None], pulls[None], rules)
-
-        change = np.tile(np.eye(self.n_lags + 2), (len(grams), 1, 1))  # to deviations from the new means
-        change[:, 1:-1, 0], change[:, -1:, 0] = -(tuples[:, 1:] @ moved)[:, :, 0], -levers @ moved
-        grams = self._by_state(change @ grams @ change.mT)
-        scaled = grams / self.variances[:, :, None]
-        steps = _steps(
-            "coefficients", parameters["coefficients"], scaled[:, 1:-1, 1:-1], scaled[:, -1, 1:-1], rules
-        )
-
-        explained = (steps * (2 * grams[:, -1, 1:-1] - (steps[:, None] @ grams[:, 1:-1, 1:-1])[:, 0])).sum(
-            axis=1
-        )
-        scatter = (grams[:, -1, -1] - explained + UNRESOLVED * before)[:, None]
+        """The means, then the coefficients, then the variances, each the best given the others."""
+        steps = least_squares(sums, self._levers, self.variances, self._beliefs(rules), bool(self.shared))
         spread = gaussian_estimates.best_spread(
-            grams[:, 0, :1], scatter, "variances", parameters["variances"], rules
+            steps.weights, steps.scatter, "variances", self._level.spread_parameter, rules
         )
-        return self._with(self._level.fitted(self.means + moved, spread, rules), self.coefficients + steps)
+        level = self._level.fitted(self.means + steps.means, spread, rules)
+        return self._with(level, self.coefficients + steps.coefficients)
 
     def slopes(self, sums: Array) -> dict[str, Array]:
-        grams = self._grams(sums)
-        variances, pooled = self._by_tuple()[2], self._by_state(grams)
+        grams = sums.reshape(-1, self.n_states, self.n_lags + 2, self.n_lags + 2)
+        pooled = grams.sum(axis=0)
         return {
             "coefficients": pooled[:, -1, 1:-1] / self.variances,
-            "means": self._levers.T @ (grams[:, :1, -1] / variances),
+            "means": self._levers.T @ (grams[:, :, -1, :1] / self.variances).reshape(-1, 1),
             "variances": 0.5 * (pooled[:, -1, -1:] / self.variances - pooled[:, 0, :1]) / self.variances,
         }
 
@@ -240,19 +231,6 @@ class SwitchingMean(Conditional):
             *self._level.tables(columns),
             Table("Coefficients of the deviations", lags, self.coefficients),
         ]
-
-
-def _steps(name: str, parameter: Parameter, curvature: Array, pulls: Array, rules: Rules) -> Array:
-    """The least-squares change, under the rules. Sums come as (N or 1, B, B) and (N or 1, B)."""
-    values = parameter.values
-    if prior := rules.prior(name, Normal):
-        firmness = 1 / prior.over(values.shape)[1].reshape(pulls.shape) / parameter.copies
-        curvature = curvature + firmness[:, :, None] * np.eye(pulls.shape[1])
-        pulls = pulls + prior.slopes(values).reshape(pulls.shape) / parameter.copies
-    free = ~parameter.held(rules.frozen[name]).reshape(pulls.shape) if name in rules.frozen else np.True_
-    if parameter.shared:
-        curvature, pulls = curvature.sum(axis=0), pulls.sum(axis=0)
-    return newton.free_steps(curvature, pulls, free).reshape(-1, values.shape[1]) + np.zeros(values.shape)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_RIDGE = 1e-12  # of the curvature; it leaves directions that the data do not determine where they are
+RIDGE = 1e-12  # of the curvature; it leaves directions that the data do not determine where they are
 _ROUNDING = 1e-11  # a regressor that varies by less than this share of its level is a constant
-_NO_CURVATURE = 1e-250
+NO_CURVATURE = 1e-250
 
 
 class Constraints(NamedTuple):
@@ -41,7 +41,7 @@ def uncentred(pulls: Array, centres: Array) -> Array:
 
 def centres_of(grams: Array, centres: Array) -> tuple[Array, bool]:
     """The regressors' weighted means (N, K), and whether they are so far from `centres` as to cost digits."""
-    weights = np.maximum(grams[:, :1, 0], _NO_CURVATURE)
+    weights = np.maximum(grams[:, :1, 0], NO_CURVATURE)
     shifts, squares = grams[:, 1:, 0] / weights, grams.diagonal(0, 1, 2)[:, 1:] / weights
     lost = shifts**2 > (1 - 1e-5) * squares + (_ROUNDING * centres) ** 2
     return centres + shifts, bool(lost.any())
@@ -61,7 +61,7 @@ def newton_steps(
     diagonal = np.einsum("...ii->...i", curvature).reshape((n, -1, *split[2:]), copy=False)
     diagonal[..., 1:] += diagonal[..., :1] * (_ROUNDING * around) ** 2
     if rules is None:
-        steps, loose = free_steps(curvature, pulls, np.True_), np.True_
+        steps, loose = _free_steps(curvature, pulls, np.True_), np.True_
     else:
         # A constraint speaks of the intercept at zero. Only a loose one can stand for that at the centre.
         loose = (rules.free & ~rules.shared & (rules.firmness == 0))[..., :1].reshape(*split[:3], 1)
@@ -77,7 +77,7 @@ def newton_steps(
             np.einsum("ngjajb->ngjab", curvature.reshape(*split, *split[2:])),
             steps.reshape(split),
         )
-        squares = (moves * _solved(blocks, moves)).sum(axis=-1) / np.maximum(blocks[..., 0, 0], _NO_CURVATURE)
+        squares = (moves * _solved(blocks, moves)).sum(axis=-1) / np.maximum(blocks[..., 0, 0], NO_CURVATURE)
         squares = squares.max(axis=-1)
         if rules is not None and rules.shared.any():  # the states must keep in step
             squares = squares.max(axis=0, keepdims=True)
@@ -87,7 +87,7 @@ def newton_steps(
     return steps.reshape(n, -1, width)
 
 
-def free_steps(curvature: Array, pulls: Array, free: Mask | np.bool_) -> Array:
+def _free_steps(curvature: Array, pulls: Array, free: Mask | np.bool_) -> Array:
     """The plain Newton step, in the entries that are `free`."""
     return _solved(_inverses(curvature, free), pulls)
 
@@ -99,7 +99,7 @@ def _tied_steps(curvature: Array, pulls: Array, free: Mask, shared: Mask) -> Arr
         return _solved(own, pulls)
     carried = curvature @ own
     left = (curvature - carried @ curvature).sum(axis=0), (pulls - _solved(carried, pulls)).sum(axis=0)
-    common = free_steps(*left, free.all(axis=0) & shared)
+    common = _free_steps(*left, free.all(axis=0) & shared)
     return common + _solved(own, pulls - _solved(curvature, common))
 
 
@@ -110,8 +110,8 @@ def _solved(matrices: Array, vectors: Array) -> Array:
 def _inverses(matrices: Array, among: Mask | np.bool_) -> Array:
     """Of the rows and columns `among`, with zeros elsewhere. Scaling first keeps units out of it."""
     diagonal = matrices.diagonal(0, -2, -1)
-    scales = np.where(among & (diagonal > _NO_CURVATURE), diagonal, np.inf) ** -0.5
+    scales = np.where(among & (diagonal > NO_CURVATURE), diagonal, np.inf) ** -0.5
     scales = scales[..., :, None] * scales[..., None, :]
     unit = matrices * scales
-    np.einsum("...ii->...i", unit)[...] = 1 + _RIDGE
+    np.einsum("...ii->...i", unit)[...] = 1 + RIDGE
     return np.linalg.inv(unit) * scales
