@@ -26,13 +26,17 @@ if TYPE_CHECKING:
 _labels_option = click.option(
     "--labels", default="label", show_default=True, metavar="NAME", help="A table's column of classes."
 )
-_reject_option = click.option(
-    "--reject",
-    type=click.FloatRange(0, 1, max_open=True),
-    default=0.0,
-    metavar="SHARE",
-    help="Give no label to what fits no class, at the cost of this share of true members, such as 0.05.",
-)
+
+
+def _reject_option(default: float) -> Any:
+    return click.option(
+        "--reject",
+        type=click.FloatRange(0, 1, max_open=True),
+        default=default,
+        show_default=True,
+        metavar="SHARE",
+        help="Give no label to what fits no class, at the cost of this share of true members.",
+    )
 
 
 class _Examples(NamedTuple):
@@ -134,7 +138,7 @@ def train(source: Source, output: str, labels: str, folds: int, seed: int, as_js
 @data_argument
 @table_output_option
 @_labels_option
-@_reject_option
+@_reject_option(0.0)
 @verbatim_option
 @data_options
 def apply(model_path: str, source: Source, output: str, labels: str, reject: float, verbatim: bool) -> None:
@@ -162,7 +166,7 @@ def apply(model_path: str, source: Source, output: str, labels: str, reject: flo
 @model_argument
 @data_argument
 @table_output_option
-@_reject_option
+@_reject_option(0.01)
 @verbatim_option
 @data_options
 def spot(model_path: str, source: Source, output: str, reject: float, verbatim: bool) -> None:

@@ -1,6 +1,6 @@
 """The kinds of model that a class can have, and how each is fitted."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from markovia.data.parameters import Array
 
 _STEPS = 6  # of EM; more fit the examples better, and new sequences no better
 _SMOOTHING = 0.01  # keeps every length possible
+_WIDTHS = (1, 4, 30)  # of the background's states, in standard deviations of all the examples
 
 
 class Design(NamedTuple):
@@ -31,7 +32,17 @@ def fit_classes(design: Design, features: Cases, classes: Indices, n_classes: in
     """A model for each class and a background for them all, from features that have the design's deltas."""
     moments = overall_moments(features)
     models = [fit_class(design, features.only(classes == k), *moments, seed) for k in range(n_classes)]
-    return [*models, fit_class(design._replace(topology="ergodic", n_states=1), features, *moments, seed)]
+    pooled = fit_class(design._replace(topology="ergodic", n_states=1), features, *moments, seed)
+    return [*models, _with_wide_tails(pooled)]
+
+
+def _with_wide_tails(pooled: mk.HMM) -> mk.HMM:
+    """Far from all the examples, the background must beat every class, and not lose to the widest of them."""
+    given, n = pooled.emissions.arguments(), len(_WIDTHS)
+    name = "variances" if "variances" in given else "covariances"
+    spreads: dict[str, Any] = {name: np.concatenate([given[name] * width**2 for width in _WIDTHS])}
+    emissions = mk.Gaussian(given["means"].repeat(n, axis=0), **spreads)
+    return mk.HMM(chain=_chain("ergodic", n), emissions=emissions)
 
 
 def overall_moments(features: Cases) -> tuple[Array, Array]:

@@ -114,9 +114,11 @@ class Classifier(Storable):
             pd.RangeIndex(len(cases.lengths)) if observations.ids is None else observations.ids
         )
 
-    def spot(self, x: Data, *, reject: float = 0.0) -> pd.DataFrame:
-        """The examples of the classes within one unsegmented sequence: `start` and `end` (both included),
-        then the columns of `apply`. Stretches that the background explains better are left out."""
+    def spot(self, x: Data, *, reject: float = 0.01) -> pd.DataFrame:
+        """The examples within one unsegmented sequence: `start` and `end` (both included), then as `apply`.
+
+        Stretches that the background explains better are left out, and so are those under `reject`.
+        """
         stream, observations = self._read(x, None, None)
         if len(stream.lengths) > 1:
             raise DataError(f"spotting takes one sequence, not {len(stream.lengths)}")

@@ -37,7 +37,7 @@ def read_ts(
             sequence, label = _case(line, header)
             if sequences and sequence.shape[1] != sequences[0].shape[1]:
                 raise ValueError(
-                    f"this has {sequence.shape[1]} channel(s), and line {ids[0]} {sequences[0].shape[1]}"
+                    f"this has {sequence.shape[1]} channel(s), but line {ids[0]} has {sequences[0].shape[1]}"
                 )
         except ValueError as error:
             raise FileError(str(error), source, number) from None
@@ -61,9 +61,7 @@ def _case(line: str, header: dict[str, list[str]]) -> tuple[Array, str]:
         written = fields.pop().strip()
         declared = {name.lower(): name for name in header["@classlabel"][1:]}
         if not fields or (declared and written.lower() not in declared):
-            raise ValueError(
-                f"the line ends in {written[:20]!r}, which is not a class that @classLabel lists"
-            )
+            raise ValueError(f"the line ends in {written[:20]!r}, which @classLabel does not list")
         label = written if written in header["@classlabel"] or not declared else declared[written.lower()]
     if (stated := header.get("@dimensions")) and stated != [str(len(fields))]:
         raise ValueError(f"this has {len(fields)} channel(s), but @dimensions says {' '.join(stated)}")
