@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from markovia.data import writing
 from markovia.data.reading import read_table
 from markovia.data.writing import printable, write_table
 
@@ -35,6 +36,13 @@ def test_formulas_stay_text_and_read_back_as_the_same_symbols(tmp_path):
 
     assert write_table(str(path), ["name"], [text(*formulas)], verbatim=True) == 0
     assert path.read_text().split() == ["name", *formulas]
+
+
+def test_chunks_keep_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_CHUNK", 3)
+    path = tmp_path / "out.csv"
+    assert write_table(str(path), ["k", "f"], [np.arange(200), text(*["=a"] * 200)]) == 200
+    assert path.read_text().split()[1:] == [f"{k},'=a" for k in range(200)]
 
 
 def test_a_failure_leaves_the_old_file(tmp_path):

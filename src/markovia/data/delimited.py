@@ -29,6 +29,9 @@ def guess_separator(lines: list[str], candidates: str = "\t;,|", agreement: floa
         return ";"  # the commas are decimal marks
     counts = {mark: sum(mark in line for line in lines) for mark in candidates}
     present = [mark for mark in counts if counts[mark] >= max(len(lines) / 2, 0.7 * max(counts.values()))]
+    even = [mark for mark in present if len({line.count(mark) for line in lines}) == 1]
+    if len(even) == 1 < len(lines):  # nothing is left to guess
+        present = even
     if len(present) > 1:
         from clevercsv import Detector  # takes longer to import than a small file takes to fit
 
@@ -87,7 +90,9 @@ class Layout:
 
     def end_of_rows(self, data: bytes) -> int:
         """Where the last filled line ends. Editors and spreadsheets leave empty ones after it."""
-        last = len(data.rstrip(b" \t\n" + self.dialect.separator.encode()))
+        empty = b" \t\n" + self.dialect.separator.encode()
+        start = max(len(data) - 1000, 0) if data[-1000:].rstrip(empty) else 0  # saves a copy
+        last = start + len(data[start:].rstrip(empty))
         return last and (data.find(b"\n", last) + 1 or len(data))
 
 

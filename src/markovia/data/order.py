@@ -120,7 +120,10 @@ def find_timeline(table: Table, sequence: Rows, taken: Sequence[int | None]) -> 
 
 def _steps(times: NDArray[Any], rows: Rows, sequence: Rows) -> tuple[NDArray[Any], NDArray[Any]]:
     """The time before and after each step within a sequence, passing over rows that have none."""
-    rows = rows[~pd.isna(times)[rows]]
+    undated = pd.isna(times)
+    if not (undated.any() or sequence.any()):
+        return times[:-1], times[1:]
+    rows = rows[~undated[rows]]
     ordered, within = times[rows], np.diff(sequence[rows]) == 0
     return ordered[:-1][within], ordered[1:][within]
 

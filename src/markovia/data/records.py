@@ -113,7 +113,9 @@ def read_records(
         )
     except pa.ArrowInvalid as error:
         raise (faults[0] if faults else FileError(_TOO_LONG, source)) from error
-    columns = [column.combine_chunks() for column in parsed.columns]
+    columns = [
+        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in parsed.columns
+    ]
     if odd:
         order = np.argsort(np.concatenate([np.delete(np.arange(len(lines)), list(odd)), list(odd)]))
         others = (pa.array(cells, pa.string()) for cells in zip(*odd.values(), strict=True))

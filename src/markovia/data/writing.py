@@ -1,8 +1,9 @@
 """Writing columns in the format that a name asks for, so that text stays text wherever it is opened."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,7 +17,7 @@ from markovia.data.files import COMPRESSIONS, FileError, format_suffix, writing_
 TYPED_SUFFIXES = (".xlsx", ".parquet", ".pq")
 
 _UNWRITABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".feather", ".arrow", ".npy", ".npz", ".zip", ".tar")
-_CHUNK = 1 << 16  # rows, which bounds the memory that their text takes
+_CHUNK, _AHEAD = 1 << 14, 32  # rows, and chunks of them: these bound the memory that their text takes
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PERHAPS_FORMULA = r"(?s)^(?:=.|[-+@](?:[^0-9.]|.*[(|!]))"
 
@@ -42,8 +43,7 @@ def write_table(path: str, names: Sequence[str], columns: Sequence[Any], *, verb
     run as a formula gets an apostrophe in front. Returns the number of such cells.
     """
     require_writable_name(path)
-    arrays = pa.table(list(map(as_array, columns)), names=list(names)).columns  # checks the lengths
-    arrays = [cells.combine_chunks() for cells in arrays]
+    arrays = pa.record_batch(list(map(as_array, columns)), names=list(names)).columns  # checks the lengths
     if (suffix := format_suffix(path)) not in TYPED_SUFFIXES:
         with writing_bytes(path) as stream:
             writer = TableWriter(stream, path, verbatim)
@@ -72,19 +72,26 @@ class TableWriter:
 
     def write(self, columns: Sequence[Any]) -> None:
         arrays = list(map(as_array, columns))
-        with ThreadPoolExecutor(min(pa.cpu_count(), len(arrays))) as pool:
-            each: Any = pool.map if len(arrays[0]) > _CHUNK else map
-            for start in range(0, len(arrays[0]), _CHUNK):
-                texts, guarded = zip(
-                    *each(self._text, (cells[start:][:_CHUNK] for cells in arrays)), strict=True
-                )
-                self.guarded += sum(guarded)
-                if len(texts) == 1:  # an empty line would be lost
-                    texts = (pc.if_else(pc.equal(texts[0], ""), '""', texts[0]),)
-                last = pc.binary_join_element_wise(texts[-1], "", "\n")
-                self._stream.write(
-                    text_bytes(pc.binary_join_element_wise(*texts[:-1], last, self._separator))
-                )
+        starts = range(0, len(arrays[0]), _CHUNK)
+        if len(starts) <= 1:
+            self._send([self._lines(arrays, start) for start in starts])
+            return
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            for first in range(0, len(starts), _AHEAD):
+                self._send(pool.map(partial(self._lines, arrays), starts[first : first + _AHEAD]))
+
+    def _send(self, chunks: Iterable[tuple[Any, int]]) -> None:
+        for lines, guarded in chunks:
+            self._stream.write(lines)
+            self.guarded += guarded
+
+    def _lines(self, columns: list[Cells], start: int) -> tuple[Any, int]:
+        """The bytes of a chunk of rows, and the number of formulas in them."""
+        texts, guarded = zip(*(self._text(cells[start : start + _CHUNK]) for cells in columns), strict=True)
+        if len(texts) == 1:  # an empty line would be lost
+            texts = (pc.if_else(pc.equal(texts[0], ""), '""', texts[0]),)
+        last = pc.binary_join_element_wise(texts[-1], "", "\n")
+        return text_bytes(pc.binary_join_element_wise(*texts[:-1], last, self._separator)), sum(guarded)
 
     def _text(self, cells: Cells) -> tuple[Cells, int]:
         """The cells as they are written, and the number of formulas among them."""
