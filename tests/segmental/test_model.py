@@ -1,4 +1,5 @@
 import itertools
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -242,3 +243,11 @@ def test_splitting_and_impossible_text():
             method("thecta")
     with pytest.raises(mk.DataError, match="row 1: unknown character 'x'"):
         model.split("tx")
+
+
+@pytest.mark.parametrize("family", [lexicon, levels])
+def test_saving_and_loading_is_the_identity(family, tmp_path):
+    rng = np.random.default_rng(7)
+    model = SegmentalHMM(**chain(rng, True), emissions=family(rng), state_names=["x", "y"])
+    model.save(tmp_path / "model.json")
+    assert mk.load(tmp_path / "model.json") == model == pickle.loads(pickle.dumps(model))
