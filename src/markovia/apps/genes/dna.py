@@ -19,6 +19,7 @@ UNKNOWN_CODON = 64
 TABLES = (1, 4, 11, 25)
 LONGEST_UNKNOWN_RUN = 9  # a longer run of unknown bases is a gap in the assembly, which nothing may cross
 
+_BLOCK = 1 << 17
 _CODES = bytes(BASES.index(chr(byte)) if chr(byte) in BASES else UNKNOWN for byte in range(256))
 _COMPLEMENT_CODES = bytes([3, 2, 1, 0, *[UNKNOWN] * 252])
 _COMPLEMENTS = bytes.maketrans(b"ACGTRYKMBVDH", b"TGCAYRMKVBHD")
@@ -55,8 +56,13 @@ def other_strand(codes: Codes) -> Codes:
 
 def codons(codes: Codes) -> Codes:
     """The codon that begins at each position but the last two, from 0 for AAA to 63, or UNKNOWN_CODON."""
-    first, second, third = codes[:-2], codes[1:-1], codes[2:]
-    return np.where((first | second | third) < UNKNOWN, 16 * first + 4 * second + third, UNKNOWN_CODON)
+    numbers = np.empty(max(len(codes) - 2, 0), np.uint8)
+    for at in range(0, len(numbers), _BLOCK):  # so that the temporaries stay in the cache
+        part = codes[at : at + _BLOCK + 2]
+        first, second, third = part[:-2], part[1:-1], part[2:]
+        unknown = ((first | second | third) & UNKNOWN) * np.uint8(UNKNOWN_CODON // UNKNOWN)
+        numbers[at : at + _BLOCK] = ((16 * first + 4 * second + third) & 63) * (unknown == 0) | unknown
+    return numbers
 
 
 def codon_number(codon: str) -> int:

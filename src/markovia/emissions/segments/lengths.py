@@ -22,7 +22,7 @@ def best_lengths(counts: Array, current: Array, smooth: bool) -> Array:
     if smooth:
         for row, old in zip(found, current, strict=True):
             shaped = np.zeros_like(row)
-            shaped[old > 0] = _gamma_shaped(row[old > 0], np.flatnonzero(old) + 1.0)
+            shaped[old > 0] = _gamma_shaped(row[old > 0], np.flatnonzero(old).astype(np.float64) + 1)
             row[:] = shaped if xlogy(row, shaped).sum() > xlogy(row, old).sum() else old
     return found
 
