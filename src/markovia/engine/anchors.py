@@ -69,7 +69,7 @@ def _sweep(
     return priors, log_totals
 
 
-def _products_pay(problem: Problem, route: Route, request: Request, batch: Batch) -> bool:
+def products_pay(problem: Problem, route: Route, request: Request, batch: Batch) -> bool:
     """A pair of states costs about a fifteenth of a sweep from both ends to the middle."""
     if problem.n_nodes > LANES or len(batch.known) or len(batch.values) < _WORTH_MULTIPLYING:
         return False
@@ -88,7 +88,7 @@ def anchor(
     forward, backward = np.flatnonzero(late), np.flatnonzero(early)[::-1]
     legs = np.concatenate([forward, backward])
     mirrored = np.arange(len(legs)) >= len(forward)
-    if _products_pay(problem, route, request, batch):
+    if products_pay(problem, route, request, batch):
         parts = np.flatnonzero(early | late)
         matrices = products.transfer_matrices(problem, route.decodes, batch, pieces[parts][:, [FROM, TO]])
         exits = np.zeros((2, len(pieces), problem.n_nodes))
@@ -111,7 +111,7 @@ def long_totals(
     problem: Problem, route: Route, request: Request, batch: Batch, pieces: NDArray[np.int64]
 ) -> NDArray[np.float64]:
     """The log-totals of whole sequences."""
-    if not _products_pay(problem, route, request, batch):
+    if not products_pay(problem, route, request, batch):
         return _meet_halfway(problem, route, batch, pieces)
     log_totals = np.empty(len(pieces))
     for k, (first, stop) in enumerate(pieces[:, [FIRST, STOP]].tolist()):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.anchors import anchor, long_totals
+from markovia.engine.anchors import anchor, long_totals, products_pay
 from markovia.engine.geometry import tape_vectors
 from markovia.engine.job import EXIT, FIRST, SIDES, STOP, Request
 from markovia.engine.lanes import LANES
@@ -125,7 +125,9 @@ class Attempt(NamedTuple):
         trial = self._replace(request=Request(decodes=self.request.decodes), output=NO_FLOATS)
         while gap := trial._in_pieces(probes(n_rows, overlap), self.problem.priors, forward=True)[1]:
             if 256 * overlap > n_rows:  # probing further would cost much of a pass
-                return wider(overlap, gap) * 5 // 3
+                # Viterbi's gap does not say how far there is to go, and a small chain has a sure way round.
+                hopeless = self.request.decodes and products_pay(*self[:4])
+                return n_rows if hopeless else wider(overlap, gap) * 5 // 3
             overlap = min(wider(overlap, gap), 3 * overlap)
         # Elsewhere the filter may forget more slowly. A margin costs little where pieces are long.
         return max(overlap * (3 if self.request.decodes else 2), min(n_rows // 2048, 128))
