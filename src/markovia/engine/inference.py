@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
 def run(problem: Problem, request: Request, batch: Batch) -> Outcome:
     """Raises `OutsideSupportError` for an observation that the emissions cannot take."""
     n_rows, traces = len(batch.values), request.decodes and request.backward
+    output: NDArray[Any]
+    flat: Array
     if request.last:
         output = flat = np.empty((1 if batch.lengths is None else len(batch.lengths), problem.n_nodes))
     elif request.counting or not (request.form or request.backward):

@@ -6,7 +6,8 @@ count each way as a path of its own, and the best paths take the best way.
 
 import bisect
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,10 +71,12 @@ class Trellis(NamedTuple):
             )
         return cls(table, class_scores, arrivals(problem), closing)
 
-    def arguments(self) -> tuple[Any, ...]:
-        """What every kernel here begins with. The last is scratch: [shares][a row][a row][a row]."""
+    def bound(self, kernel: Callable[..., Any]) -> Callable[..., Any]:
+        """A kernel with the arguments that all here begin with. The last is scratch: [shares][three rows]."""
         scratch = np.zeros((self.moves.n_vectors + 3 * self.moves.row_vectors) * LANES)
-        return self.table.ravel(), self.class_scores.ravel(), *self.moves, self.closing, scratch
+        return partial(
+            kernel, self.table.ravel(), self.class_scores.ravel(), *self.moves, self.closing, scratch
+        )
 
 
 @inline
@@ -127,12 +130,12 @@ def _draw(
 
 def draw(trellis: Trellis, n_paths: int, rng: np.random.Generator) -> tuple[States, Array]:
     """(T, n_paths) nodes from a filter's table, and each path's log posterior probability."""
-    (n_rows, n), moves, arguments = trellis.table.shape, trellis.moves, trellis.arguments()
+    (n_rows, n), moves, draw_rows = trellis.table.shape, trellis.moves, trellis.bound(_draw())
     states, log_probs = np.empty((n_rows, n_paths), np.int64), np.zeros(n_paths)
     notes = np.zeros(2 * moves.row_vectors * LANES)
     for first, stop in reversed(list(spans(n_rows, moves.n_vectors + 2 * n_paths * max(n, LANES)))):
         uniforms = rng.random((stop - first) * n_paths)
-        _draw()(*arguments, first, stop, uniforms, states.ravel(), log_probs, notes)
+        draw_rows(first, stop, uniforms, states.ravel(), log_probs, notes)
     return states, log_probs
 
 
@@ -171,8 +174,8 @@ def _entropy(
 
 def entropy(trellis: Trellis) -> float:
     """The entropy of the posterior over paths, from a filter's table."""
-    arguments, parts = trellis.arguments(), spans(len(trellis.table), len(trellis.moves.logs))
-    return math.fsum(_entropy()(*arguments, *part) for part in reversed(list(parts)))
+    entropy_of, parts = trellis.bound(_entropy()), spans(len(trellis.table), len(trellis.moves.logs))
+    return math.fsum(entropy_of(*part) for part in reversed(list(parts)))
 
 
 @inline
@@ -230,13 +233,13 @@ def rank(trellis: Trellis, k: int) -> tuple[States, Array]:
     paths: list[States] = []
     shortfalls: list[float] = []
     offers = [(0.0, -1, n_rows * n)]  # (shortfall, the path that it leaves, the cell where it does), sorted
-    regrets, arguments = np.empty(n_rows * n), trellis.arguments()
+    regrets, trace = np.empty(n_rows * n), trellis.bound(_trace())
     while offers:
         shortfall, parent, cell = offers.pop(0)
         step, state = divmod(cell, n)
         path = paths[parent].copy() if paths else np.empty(n_rows, np.int64)
         path[step : step + 1] = state
-        _trace()(*arguments, step, path, regrets)
+        trace(step, path, regrets)
         paths.append(path)
         shortfalls.append(shortfall)
         if not (wanted := k - len(paths)):

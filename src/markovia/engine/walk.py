@@ -1,6 +1,7 @@
 """Sampling paths of a graph. From each node, an edge or the end is drawn in proportion to its weight."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,9 +128,10 @@ def _walks(
     )
     at, parts = _Walker(-1, 0, 0, 0, 0), []
     size = min(int(np.where(lengths > 0, lengths, 256).sum()), _CHUNK)
+    compiled: Callable[..., _Walker] = _walk()
     while at.sequences < len(lengths):
         nodes = np.empty(size, np.int64)
-        at = _walk()(*model, rng.random(size), nodes, at)
+        at = compiled(*model, rng.random(size), nodes, at)
         if at.rows < 0:
             raise ModelError(
                 f"a sample met a state with no way on, at step {at.steps} of sequence {at.sequences}"
