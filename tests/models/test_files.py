@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import markovia as mk
+from markovia.models import files
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format_1.json"
 TEXT = FIXTURE.read_text()
@@ -73,3 +74,8 @@ def test_a_broken_file_is_named_with_its_fault(tmp_path, text, message):
     (tmp_path / "broken.json").write_text(text)
     with pytest.raises(mk.ModelError, match=f"broken.json: .*{message}"):
         mk.load(tmp_path / "broken.json")
+
+
+def test_every_registered_kind_names_a_class_of_that_kind():
+    for kinds in (files._MODELS, *files._PARTS.values(), *files._LISTS.values()):
+        assert [kinds[kind].kind for kind in kinds] == list(kinds)

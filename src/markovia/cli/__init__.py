@@ -4,7 +4,9 @@ So that `--help` is instant, the modules imported here import NumPy, pandas, ric
 their commands.
 """
 
+import atexit
 import errno
+import gc
 from typing import Any
 
 import click
@@ -88,3 +90,6 @@ def main() -> None:
       markovia fit returns.csv --column r --states 2 -o model.json
       markovia decode model.json returns.csv -o states.csv
     """
+    # Importing numba and pandas makes a great many lasting objects, which the collector would keep walking.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
