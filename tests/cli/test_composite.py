@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,8 @@ def test_the_other_commands_take_several_chains(markovia, house):
     ahead = table(markovia("forecast house.json meters.csv -n 3"))
     assert_allclose(ahead["main_mean"], 20 + 100 * ahead["p_fridge_on"] + 250 * ahead["p_lamp_on"], rtol=1e-5)
     assert "lamp_state" in table(markovia("forecast house.json meters.csv -n 3 --samples 2"))
+    markovia("decode house.json meters.csv --plot states.svg")
+    assert "<svg" in Path("states.svg").read_text()
     assert "fridge on" in markovia("show house.json").stdout
     assert "lamp.transitions" in markovia("summary house.json meters.csv").stdout
     assert "p-value" in markovia("check house.json meters.csv").stdout
@@ -87,7 +90,7 @@ def test_volatility_from_fit_to_forecast(markovia):
     markovia("sample truth.json -n 500 -o returns.csv")
     found = markovia.json("fit-continuous returns.csv -c r -o model.json")
     assert found["log_likelihood"] > markovia.json("score truth.json returns.csv")["log_likelihood"]
-    rows = table(markovia("decode model.json returns.csv"))
+    rows = table(markovia("decode model.json returns.csv --plot track.svg"))
     assert rows["true_state"].between(rows["state_lower"], rows["state_upper"]).mean() > 0.85
     assert_allclose(rows["volatility"], mk.load("model.json").volatility(rows).mean, rtol=1e-5)
     assert table(markovia("forecast model.json returns.csv -n 4"))["state_std"].is_monotonic_increasing

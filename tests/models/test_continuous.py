@@ -242,6 +242,11 @@ def test_frozen_parameters_stay_and_other_options_are_refused():
         mk.fit(x, init=model, frozen=["rho"])
     with pytest.raises(mk.ModelError, match="stream"):
         model.stream_filter()
+    with pytest.raises(mk.ModelError, match="no known_states"):
+        model.log_likelihood([1.0], known_states=[0])
+    with pytest.raises(mk.DataError, match="row 1: the value is infinite"):
+        mk.fit([1, np.inf, 2], init=mk.StochasticVolatility)
+    assert model.log_likelihood(x, beam=40) == pytest.approx(model.log_likelihood(x))
 
 
 def test_volatility_is_recovered_in_any_units():
@@ -253,6 +258,14 @@ def test_volatility_is_recovered_in_any_units():
     assert intervals.loc["persistence", "upper"] < mk.StochasticVolatility.guess(x)["persistence"]
     assert scaled.model.shock == pytest.approx(fit.model.shock, abs=1e-3)
     assert scaled.log_likelihood == pytest.approx(fit.log_likelihood + 3000 * np.log(1e6), abs=1e-3)
+
+
+def test_a_likelihood_without_a_peak_stops_the_fit():
+    x = np.where(np.arange(60) % 2, 0, np.random.default_rng(0).normal(size=60))
+    fit = mk.fit(x, init=mk.StochasticVolatility)
+    assert not fit.converged
+    assert "no peak" in fit.notes[0]
+    assert fit.log_likelihood == pytest.approx(fit.model.log_likelihood(x))
 
 
 def test_selection_prefers_heavy_tails_where_there_are_some():

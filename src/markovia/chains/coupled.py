@@ -26,7 +26,7 @@ from markovia.engine.graph import Graph
 from markovia.engine.launch import NO_FLOATS, Statistics
 from markovia.priors import Parameter, Rules, under
 
-EDGE_COST = 4  # of an edge in a list, against an entry of a matrix
+EDGE_COST = 7  # of an edge in a list, against an entry of a matrix
 
 
 class CoupledChain(Chain):
@@ -140,6 +140,13 @@ class CoupledChain(Chain):
         """(T, M) labels, numbered as the columns of `graph_by_chain` are, or -1 for none."""
         known = labels_by_chain(observations, self.members, self.names)
         return np.where(known < 0, -1, known + layers.offsets(self.sizes))
+
+    def states_in(self, observations: Observations) -> Indices:
+        known = self.known_in(observations)
+        if known.min() < 0:
+            row, m = np.argwhere(known < 0)[0]
+            raise observations.error(f"the state of {self.names[m]!r} is missing", row)
+        return known
 
     def known_of(self, states: Indices) -> Indices:
         return self.digits(states) + layers.offsets(self.sizes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from markovia.cli.composite import Columns, Composite, probability_columns, state_columns
 from markovia.cli.inputs import Source
-from markovia.cli.outputs import write_beside
+from markovia.cli.outputs import picture_at, write_beside
 from markovia.cli.summaries import data_summary, print_data
 from markovia.cli.terminal import note, print_json, say
 from markovia.data.selection import Selection
@@ -17,7 +17,7 @@ from markovia.models.factorial import FactorialHMM
 from markovia.models.volatility import StochasticVolatility
 
 _TAKEN = ("method", "probabilities", "variational", "output", "prefix", "verbatim", "as_json")
-_REFUSED = ("labels", "best", "samples", "entropy", "segments", "stream", "beam", "plot")
+_REFUSED = ("labels", "best", "samples", "entropy", "segments", "stream", "beam")
 
 
 def decode(model: Composite, source: Source, options: dict[str, Any]) -> None:
@@ -25,14 +25,18 @@ def decode(model: Composite, source: Source, options: dict[str, Any]) -> None:
     method, probabilities, variational, output, prefix, verbatim, as_json = (options[name] for name in _TAKEN)
     if refused := [name for name in _REFUSED if options.get(name)]:
         raise click.UsageError(f"--{refused[0]} is not available for several chains or a continuous state")
-    if variational and (method != "viterbi" or probabilities == "filtered"):
-        raise click.UsageError("--variational has no other --method, and no filtered probabilities")
+    if variational and (method != "viterbi" or probabilities == "filtered" or options["plot"]):
+        raise click.UsageError("--variational has no other --method, no filtered probabilities and no --plot")
     observed = source.read_for(model)
     with observed.locating_errors(None):
+        if isinstance(model, ContinuousHMM) and model.tolerance is not None:  # no column's name has the grid
+            model = model.regridded(observed.data(None), lengths=observed.lengths)
         if isinstance(model, FactorialHMM) and variational:
             result, columns = _approximate(model, observed, probabilities != "none")
         else:
             result, columns = _exact(model, observed, method, probabilities or "smoothed")
+        if picture := picture_at(options["plot"], output):
+            picture.decoding(observed.frame(), *_drawn(model, observed, probabilities == "filtered"))
     result |= data_summary(observed)
     if as_json and output == "-":
         print_json({**result, "data": {name: observed.in_file_order(own) for name, own in columns.items()}})
@@ -49,8 +53,6 @@ def _exact(
     model: Composite, observed: Selection, method: str, probabilities: str
 ) -> tuple[dict[str, Any], Columns]:
     x, lengths = observed.data(None), observed.lengths
-    if isinstance(model, ContinuousHMM) and model.tolerance is not None:  # no column depends on the grid
-        model = model.regridded(x, lengths=lengths)
     if method == "viterbi":
         path = model.viterbi(x, lengths=lengths)
     else:
@@ -82,6 +84,14 @@ def _approximate(
             model, observed, found.contributions
         )
     return {"log_prob": found.path.log_prob, "approximate": True, "bound": found.bound}, columns
+
+
+def _drawn(model: Composite, observed: Selection, filtered: bool) -> tuple[Any, Any]:
+    x, lengths = observed.data(None), observed.lengths
+    if isinstance(model, FactorialHMM):
+        infer = model.filter if filtered else model.smooth
+        return model.viterbi(x, lengths=lengths), infer(x, lengths=lengths)
+    return model.track(x, given="past" if filtered else "all", lengths=lengths), None
 
 
 def _shares(model: FactorialHMM, observed: Selection, shares: Any) -> Columns:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
+from markovia.chains.grid import MOST_POINTS
 from markovia.data.encoding import as_numbers
 from markovia.data.parameters import Array
 from markovia.data.sequences import Data, observe
+from markovia.emissions.gaussian import Gaussian
 from markovia.engine import inference
 from markovia.errors import DataError, ModelError
 from markovia.learn.continuous_results import ContinuousFit
@@ -25,6 +27,11 @@ from markovia.models.dataset import Dataset
 Start = ContinuousHMM | type[ContinuousHMM]
 
 _APPLY = ("frozen", "max_iter", "tol", "lengths", "by", "seed", "progress")  # the last two change nothing
+_GROWTH, _MODEST_GRID = 3, 500  # a fit that is running away must stop before each step takes minutes
+_RUNAWAY = (
+    "The fit stopped where it would need a grid of over {:,} points. The likelihood may have no peak, as "
+    "when many values are equal. If it has one, fit again from this model."
+)
 
 
 def fit_continuous(x: Data, init: Start, options: Mapping[str, Any]) -> ContinuousFit:
@@ -40,6 +47,7 @@ def fit_continuous(x: Data, init: Start, options: Mapping[str, Any]) -> Continuo
     Options(max_iter=max_iter, tol=tol)._check()
     observations = observe(x, lengths, by, None if isinstance(init, type) else init.columns)
     if isinstance(init, type):
+        Gaussian.family().blank(observations, 1)  # which names any value that is not a finite number
         init = init(**init.guess(as_numbers(observations).astype(np.float64)))
     free, data = _free(init, frozen), Dataset(observations, init.emissions).detached()
     if not data.present().any():
@@ -48,20 +56,29 @@ def fit_continuous(x: Data, init: Start, options: Mapping[str, Any]) -> Continuo
     # Where curvatures are 1, a gradient g promises a gain of g^2 / 2.
     least_slope = math.sqrt(2 * (tol or 0.0) * data.size())
 
-    def settled(values: dict[str, float]) -> ContinuousHMM:
-        model = init.replace(**values)
-        return model if model.tolerance is None else model.regridded_for(data)
-
-    model, converged = settled({}), not free
-    history = [data.explain(model._solver, inference.LIKELIHOOD)[0]]
+    model, converged = _settled(init, data, MOST_POINTS), not free
+    most_points = min(max(_GROWTH * model.grid.n_points, _MODEST_GRID), MOST_POINTS)
+    history, notes = [data.explain(model._solver, inference.LIKELIHOOD)[0]], []
     while not converged and len(history) <= max_iter:
         before = len(history)
-        model, converged, outgrown = _climb(Chart(model, free, data), least_slope, max_iter, history)
-        model = settled(model.parameters)
-        history[-1] = data.explain(model._solver, inference.LIKELIHOOD)[0]
-        if not outgrown and (len(history) == before or history[-1] <= history[before - 1]):
+        reached, at_peak, outgrown = _climb(Chart(model, free, data), least_slope, max_iter, history)
+        try:
+            model, converged = _settled(init.replace(**reached.parameters), data, most_points), at_peak
+        except ModelError:
+            notes.append(_RUNAWAY.format(most_points))
+            del history[before:]
             break
-    return ContinuousFit(model, history[-1], np.array(history), converged and tol is not None, free, data)
+        history[-1] = data.explain(model._solver, inference.LIKELIHOOD)[0]
+        if not outgrown and history[-1] <= history[before - 1]:
+            break
+    converged = converged and tol is not None
+    return ContinuousFit(model, history[-1], np.array(history), converged, tuple(notes), free, data)
+
+
+def _settled(model: ContinuousHMM, data: Dataset, most_points: int) -> ContinuousHMM:
+    if model.grid.n_points > most_points:
+        raise ModelError("the parameters' own grid is too large")
+    return model if model.tolerance is None else model.regridded_for(data, most_points)
 
 
 def _free(model: ContinuousHMM, frozen: Iterable[str] | None) -> tuple[str, ...]:

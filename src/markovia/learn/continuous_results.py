@@ -26,6 +26,7 @@ class ContinuousFit:
     log_likelihood: float  # of `model`
     history: Array = field(repr=False)  # at the start and after each step
     converged: bool  # true only if the tolerance was met
+    notes: tuple[str, ...]  # reasons to distrust the fit
     _free: tuple[str, ...] = field(repr=False)
     _data: Dataset = field(repr=False)
 

@@ -1,6 +1,5 @@
 """A hidden state that is a real number, integrated out on a grid."""
 
-import inspect
 import math
 import numbers
 from abc import abstractmethod
@@ -22,14 +21,15 @@ from markovia.chains.grid import (
     weights,
 )
 from markovia.chains.markov import MarkovChain
-from markovia.data.parameters import Array, finite_array
-from markovia.data.sequences import Data
+from markovia.data.parameters import Array
+from markovia.data.sequences import Data, Observations
 from markovia.emissions.base import Emissions
 from markovia.emissions.density import Density
 from markovia.engine import inference
 from markovia.errors import ModelError
 from markovia.models import grid_check, tracks
 from markovia.models.dataset import Dataset
+from markovia.models.declarations import checked_values, signature_of
 from markovia.models.grid_check import GridCheck, GridError
 from markovia.models.hmm import HMM
 from markovia.models.results import Sample
@@ -38,14 +38,7 @@ from markovia.models.solver import Solver
 if TYPE_CHECKING:
     from markovia.models.forecast import Forecast
 
-DOMAINS = {  # open intervals
-    "real": (-math.inf, math.inf),
-    "positive": (0.0, math.inf),
-    "unit": (0.0, 1.0),
-    "correlation": (-1.0, 1.0),
-}
 CONTINUOUS_KINDS: dict[str, Any] = {}  # the subclasses that this process has defined
-_OPTIONS = ("grid", "tolerance", "columns")
 _TOLERANCE = 1e-3
 
 
@@ -68,17 +61,7 @@ class ContinuousHMM(HMM):
 
     def __init_subclass__(cls) -> None:
         cls.kind = cls.__dict__.get("kind", cls.__name__.lower())
-        for name, domain in cls.domains.items():
-            if domain not in tuple(DOMAINS):
-                raise ModelError(f"the domain of {name} is {domain!r}, not one of {', '.join(DOMAINS)}")
-            if hasattr(cls, name) or name in (*_OPTIONS, "points", "chain", "emissions"):
-                raise ModelError(f"a parameter cannot be named {name!r}, which the model uses")
-        # Model files are checked against this.
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        cls.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [inspect.Parameter(name, keyword) for name in cls.domains]
-            + [inspect.Parameter(name, keyword, default=None) for name in _OPTIONS]
-        )
+        cls.__signature__ = signature_of(cls, cls.domains)  # type: ignore[attr-defined]
         CONTINUOUS_KINDS[cls.kind] = cls
 
     def __init__(
@@ -89,16 +72,9 @@ class ContinuousHMM(HMM):
         columns: Iterable[Hashable] | None = None,
         **values: float,
     ) -> None:
-        if values.keys() != self.domains.keys():
-            names = ", ".join([*self.domains, *_OPTIONS])
-            raise ModelError(f"{type(self).__name__} takes {names}, but was given {', '.join(values)}")
+        self._set(**checked_values(type(self), self.domains, values))
         if not (tolerance is None or (isinstance(tolerance, numbers.Real) and 0 < tolerance < math.inf)):
             raise ModelError(f"tolerance must be above 0, or None, not {tolerance!r}")
-        for name, domain in self.domains.items():
-            value, (lowest, highest) = finite_array(name, values[name], 0).item(), DOMAINS[domain]
-            if not lowest < value < highest:
-                raise ModelError(f"{name} is {value:g}, but must lie between {lowest:g} and {highest:g}")
-            self._set(**{name: value})
         cells = checked_grid(self.default_grid() if grid is None else grid, self.bounds)
         self._set(grid=cells, points=cells.points, _given_grid=None if grid is None else cells)
         first, moves, emissions = self._on(cells, RAREST)
@@ -145,6 +121,13 @@ class ContinuousHMM(HMM):
         given = {name: value for name, value in options.items() if value is not None}
         return {**self.parameters, **given, "tolerance": self.tolerance}
 
+    def replace(self, **changes: Any) -> Self:
+        if changes.keys() & {"chain", "emissions", "start", "transitions"}:
+            raise ModelError(
+                "a continuous state's chain and emissions follow from its parameters; see .on_grid"
+            )
+        return super().replace(**changes)
+
     def track(
         self,
         x: Data,
@@ -170,14 +153,14 @@ class ContinuousHMM(HMM):
         """The model on a grid that has been widened and refined until it suits these data."""
         return self.regridded_for(self.on_grid._read(x, lengths, by))
 
-    def regridded_for(self, data: Dataset) -> Self:
+    def regridded_for(self, data: Dataset, most_points: int = MOST_POINTS) -> Self:
         model = self
         while (fault := model.grid_fault(data)) is not None:
             if fault.better == model.grid:
                 raise GridError(str(fault))
-            if fault.better.n_points > MOST_POINTS:
+            if fault.better.n_points > most_points:
                 raise GridError(
-                    f"no grid of up to {MOST_POINTS:,} points suits these data: the error is still "
+                    f"no grid of up to {most_points:,} points suits these data: the error is still "
                     f"{fault.error:.3g} on {tuple(fault.grid)}. Raise tolerance= if a density has a jump or "
                     "a corner, and define initial() if the state has no stationary distribution"
                 )
@@ -196,8 +179,10 @@ class ContinuousHMM(HMM):
     def log_likelihood(self, x: Data, **options: Any) -> float:
         return float(self.log_likelihoods(x, **options).sum())
 
-    def log_likelihoods(self, x: Data, *, lengths: Any = None, by: Any = None, **options: Any) -> Any:
-        data = self.on_grid._read(x, lengths, by, **options)
+    def log_likelihoods(self, x: Data, *, beam: float | None = None, **rows: Any) -> Any:
+        if beam is not None or rows.get("known_states") is not None:
+            return super().log_likelihoods(x, beam=beam, **rows)
+        data = self.on_grid._read(x, **rows)  # the check is given this pass, and need not repeat it
         log_totals = _log_totals(data, self._solver)
         self._require_good_grid(data, log_totals)
         return data.observations.per_sequence(log_totals, "log_likelihood")
@@ -226,9 +211,12 @@ class ContinuousHMM(HMM):
         self._require_good_grid(data)
         return data
 
-    def _require_good_grid(self, data: Dataset, log_totals: Array | None = None) -> None:
-        if len(data.batch.known):
+    def _encode(self, observations: Observations, known_states: Any) -> Dataset:
+        if known_states is not None:
             raise ModelError("a continuous state takes no known_states")
+        return super()._encode(observations, None)
+
+    def _require_good_grid(self, data: Dataset, log_totals: Array | None = None) -> None:
         if self.tolerance is not None and (fault := self.grid_fault(data, log_totals)) is not None:
             raise GridError(str(fault))
 

@@ -53,7 +53,7 @@ class FactorialHMM(HMM):
     """What `HMM` makes of a `FactorialChain` or a `CoupledChain`.
 
     `filter` and `smooth` give a dict with each chain's (T, K) probabilities. Paths, samples and
-    `known_states` have a column for each chain. Tables and `pairwise` are in joint states.
+    `known_states` have a column for each chain. The log tables are in joint states.
     """
 
     chain: CoupledChain
