@@ -11,7 +11,7 @@ from markovia.playground.scenes import Reply, Scene, Seed, pair_counts, tables_o
 
 N_RESTARTS = 6
 TOLERANCE = 1e-8
-SIZES = range(1, 7)
+SIZES = range(1, limits.MAX_STATES + 1)
 SIZE_SMOOTHING = 0.1  # without it, one unforeseen symbol would make the held-out half impossible
 _LEAST_STEPS = 10
 _LEAST_TO_SPLIT = 40

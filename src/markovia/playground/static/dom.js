@@ -35,6 +35,7 @@ function text(old, child) {
 
 function element(parent, old, next) {
   let [node, last] = [old, old && drawn.get(old)];
+  if (last === next) return node;
   if (last?.tag !== next.tag || last.props.key !== next.props.key) {
     const inSvg = next.tag === "svg" || parent.namespaceURI === SVG;
     node = inSvg ? document.createElementNS(SVG, next.tag) : document.createElement(next.tag);
@@ -59,6 +60,16 @@ function assign(node, name, value, before) {
     for (const property in { ...before, ...value }) node.style.setProperty(property, value?.[property] ?? "");
   } else if (value == null || (value === false && !name.startsWith("aria-"))) node.removeAttribute(name);
   else node.setAttribute(name, value);
+}
+
+/** `build`, called again only if an argument is new or `afresh` is set. Patching skips a tree that it has seen. */
+export function remembered(build) {
+  let [last, tree] = [null, null];
+  return (inputs, afresh = false) => {
+    if (afresh || !last || inputs.some((input, k) => input !== last[k])) tree = build(...inputs);
+    last = inputs;
+    return tree;
+  };
 }
 
 const widths = new Map();

@@ -204,7 +204,7 @@ export const LESSONS = [
       stage(
         "State by state",
         { preset: "generic", tables: LIFT, observations: RIDE, view: "posterior" },
-        "A lift cannot get from the ground to the top without passing the middle. It surely passed, but we cannot tell when, so the middle wins at no single step. The step-by-step winners jump a floor.",
+        "A lift cannot get from the ground to the top without passing the middle. The noise says that it rode up, but not just when, so the middle wins at no single step. The step-by-step winners jump a floor.",
       ),
       stage(
         "As a whole",

@@ -1,7 +1,7 @@
 // The frame around every view, and starting up.
 
 import { ask, post } from "./api.js";
-import { h, patch } from "./dom.js";
+import { h, patch, remembered } from "./dom.js";
 import { followLink, keepForReload, restoreAfterReload } from "./links.js";
 import { problem } from "./model.js";
 import { controls } from "./parts/controls.js";
@@ -9,7 +9,7 @@ import { editor } from "./parts/editor.js";
 import { header } from "./parts/header.js";
 import { impossible, notice } from "./parts/widgets.js";
 import { choosePreset } from "./simulation.js";
-import { inTurn, onChange, setup, state, update } from "./store.js";
+import { inTurn, onChange, redraw, setup, state, update } from "./store.js";
 import { currentView, GROUPS } from "./views/index.js";
 import { lessonGuide } from "./views/lessons.js";
 
@@ -26,6 +26,11 @@ function navigation(current) {
   );
 }
 
+const viewOf = remembered((view, data) =>
+  data.impossibleAt != null && !view.showsImpossible ? impossible(data) : view.render(data),
+);
+const editorOf = remembered(editor);
+
 function content(view) {
   if (!view.route) return { nodes: view.render() };
   if (problem(state.model))
@@ -34,8 +39,9 @@ function content(view) {
   if (obstacle) return { nodes: obstacle };
   const { data, error, waiting } = ask(view.route, view.question());
   if (error) return { nodes: notice(error), waiting };
-  const blocked = data?.impossibleAt != null && !view.showsImpossible;
-  return { nodes: data && (blocked ? impossible(data) : view.render(data)), waiting };
+  // While a new answer is on its way, drawing the old one again would only delay it.
+  const settled = !waiting && !state.pending;
+  return { nodes: data && viewOf([view, data], settled), waiting };
 }
 
 function message() {
@@ -52,10 +58,19 @@ function message() {
   );
 }
 
-const WORKING = "Working… The first use after installing also compiles the library, which can take a minute.";
+const WORKING = "Working… (The first use after installing also compiles, which can take a minute.)";
+
+let [timer, slow] = [null, false];
+
+/** Only a wait that lasts is shown, so that quick answers do not flicker. */
+function waitNotice(busy) {
+  if (!busy) [timer, slow] = [clearTimeout(timer), false];
+  else timer ??= setTimeout(() => ((slow = true), redraw()), 700);
+  return slow && h("p.working", WORKING);
+}
 
 function page() {
-  if (!state.model) return [h("main.starting", { "aria-busy": true }, h("p.working", WORKING), message())];
+  if (!state.model) return [h("main.starting", { "aria-busy": true }, waitNotice(state.pending), message())];
   const view = currentView();
   const { nodes, waiting } = content(view);
   const busy = !state.running && Boolean(waiting || state.pending);
@@ -72,9 +87,9 @@ function page() {
         { "aria-busy": busy, tabindex: -1 },
         lessonGuide(),
         h("div.view", { key: view.id, "data-view": view.id }, nodes),
-        busy && h("p.working", WORKING),
+        waitNotice(busy),
       ),
-      state.editor && editor(),
+      state.editor && editorOf([state.model, state.typed]),
     ),
     message(),
   ];

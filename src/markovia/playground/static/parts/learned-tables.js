@@ -30,7 +30,7 @@ function entry(value, reference, tally) {
     "div.entry",
     h("span", h("strong", fixed(value, 2)), " ", h("span.hint", fixed(reference, 2))),
     gauge(value, reference),
-    tally != null && h("span.hint", `seen ${count(tally)}`),
+    tally != null && h("span.hint.number", `seen ${count(tally)}`),
   );
 }
 

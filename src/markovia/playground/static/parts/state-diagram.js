@@ -90,7 +90,7 @@ function node(name, index, [x, y], radius, isCurrent, belief) {
     "g.node",
     { class: [`s${index}`, isCurrent && "current"], transform: `translate(${x} ${y})` },
     h("title", name),
-    h("circle.glow", { r: radius + 9 }),
+    isCurrent && h("circle.glow", { r: radius + 9 }),
     belief != null && h("circle.belief", { r: radius + 5, pathLength: 1, "stroke-dasharray": `${belief} 1` }),
     h("circle.disc", { r: radius }),
     h(

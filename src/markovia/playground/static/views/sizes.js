@@ -1,6 +1,6 @@
 // Models of several sizes, on the data that they were fitted to and on data held out.
 
-import { argmax, count, fixed } from "../format.js";
+import { argmax, count, fixed, plural } from "../format.js";
 import { chart } from "../parts/chart.js";
 import { card, stat, stats, table, tableRow } from "../parts/widgets.js";
 import { state } from "../store.js";
@@ -25,10 +25,10 @@ function render({ sizes, half, bestByBic, model, truth, observations }) {
   const hint = `Log-likelihood for each step; higher is better. Each model is fitted to the first ${count(half)} steps, and then predicts the other ${count(observations.length - half)}.`;
   return [
     stats(
-      stat("Best on training data", best("training"), "states"),
-      stat("Best on held-out data", best("heldOut"), "states"),
-      stat("Best by BIC", bestByBic, "states"),
-      truth && state.faithful && stat("The true model", model.states.length, "states"),
+      stat("Best on training data", plural(best("training"), "state")),
+      stat("Best on held-out data", plural(best("heldOut"), "state")),
+      stat("Best by BIC", plural(bestByBic, "state")),
+      truth && state.faithful && stat("The true model", plural(model.states.length, "state")),
     ),
     card(
       "How many states?",
