@@ -20,7 +20,8 @@ from markovia.data.parameters import (
 from markovia.data.sequences import Observations, observe
 from markovia.emissions.base import Table, choose, logs
 from markovia.emissions.categorical import UNKNOWN
-from markovia.emissions.segments.base import Indices, SegmentEmissions, SegmentFamily, looking_back, survival
+from markovia.emissions.segments.base import Indices, SegmentEmissions, SegmentFamily, survival
+from markovia.emissions.segments.lexicon_kernels import add_listed, spell
 from markovia.emissions.segments.trie import Matches, Trie
 from markovia.engine.segments.table import Block
 from markovia.errors import ModelError
@@ -139,35 +140,36 @@ class Lexicon(SegmentEmissions):
         ending[self._trie.word_nodes] = self._taken.T
         return np.stack([ending, self._trie.summed_below(ending)])
 
-    def _matches(self, text: Indices, block: Block) -> Iterator[tuple[Matches, Array]]:
-        for found in self._trie.matches(text, block):
-            yield found, self._weights[block.unfinished[found.rows].astype(np.intp), found.nodes]
+    @cached_property
+    def _log_weights(self) -> Array:
+        return logs(self._weights)
+
+    @cached_property
+    def _spelling(self) -> tuple[Array, Array]:
+        """The tables of `spell`. A gap is one more letter, which is certain."""
+        letters = np.vstack([self.letter_probs.T, np.ones(self.n_states)])
+        return logs(letters).ravel(), logs(np.stack([self._spelled, survival(self._spelled)])).ravel()
 
     def _score_spelled(self, text: Indices, block: Block, out: Array) -> None:
-        earliest = max(block.first - self.longest + 1, 0)
-        letters = np.vstack([logs(self.letter_probs).T, np.zeros(self.n_states)])[text[earliest : block.last]]
-        nearby = block._replace(first=block.first - earliest, last=block.last - earliest)
-        np.cumsum(looking_back(letters, nearby, self.longest, 0.0), axis=2, out=out)
-        unfinished = out[block.unfinished] + logs(survival(self._spelled))
-        out += logs(self._spelled)
-        out[block.unfinished] = unfinished
+        spell()(
+            text, block.first, block.unfinished.view(np.uint8), self.n_states, *self._spelling, out.ravel()
+        )
 
     def score(self, values: Indices, block: Block, out: Array) -> None:
         self._score_spelled(values, block, out)
-        for (length, rows, _), weights in self._matches(values, block):
-            firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-            summed = weights if len(firsts) == len(rows) else np.add.reduceat(weights, firsts)
-            at, states = np.nonzero(summed)
-            cells = rows[firsts[at]], states, length - 1
-            out[cells] = np.logaddexp(out[cells], np.log(summed[at, states]))
+        for found in self._trie.matches(values, block):
+            add_listed()(
+                *found, block.unfinished.view(np.uint8), self.n_states, self._log_weights.ravel(), out.ravel()
+            )
 
     def _shares(
         self, text: Indices, block: Block, scores: Array, probs: Array
     ) -> Iterator[tuple[Matches, Array]]:
         """The part of each segment's probability that falls to each of its matches in the list."""
-        for found, weights in self._matches(text, block):
-            cells = found.rows, slice(None), found.length - 1
-            yield found, _part(probs[cells], logs(weights), scores[cells])
+        for found in self._trie.matches(text, block):
+            cells = found.rows, slice(None), found.backs
+            weights = self._log_weights[block.unfinished[found.rows].astype(np.intp), found.nodes]
+            yield found, _part(probs[cells], weights, scores[cells])
 
     def statistics(self, values: Indices, block: Block, scores: Array, probs: Array) -> Array:
         counts = np.zeros(self._weights.shape)
@@ -180,12 +182,14 @@ class Lexicon(SegmentEmissions):
         stopping = np.divide(ending, reaching, out=np.zeros_like(ending), where=reaching > 0)
         counts = sums[0] + self._trie.handed_down(sums[1], reaching) * stopping
         improved = object.__new__(type(self))  # it keeps the trie
-        improved._set(**{k: v for k, v in self.__dict__.items() if k not in ("_taken", "_weights")})
+        improved._set(
+            **{k: v for k, v in self.__dict__.items() if k not in ("_taken", "_weights", "_log_weights")}
+        )
         improved._set(probs=normalised(counts[nodes].T, self.probs))
         return improved
 
     def predict(self, values: Indices, block: Block, scores: Array, probs: Array) -> Array:
-        spelled = np.empty_like(scores)
+        spelled = np.zeros_like(scores)
         self._score_spelled(values, block, spelled)
         chances = _part(probs, spelled, scores).sum(axis=2) @ self.letter_probs
         for found, shares in self._shares(values, block, scores, probs):

@@ -7,17 +7,25 @@ import numpy as np
 
 from markovia.data.parameters import Array
 from markovia.emissions.segments.base import Indices
+from markovia.engine.compiler import entry_point
+from markovia.engine.memory import IntArray, pointer
+from markovia.engine.segments.plan import first_from
 from markovia.engine.segments.table import Block
 
-_WIDEST_FRONT = 1 << 17  # gaps match every branch, so the search could otherwise hold the trie for each row
+_ROOM = 1 << 16  # matches
 
 
 class Matches(NamedTuple):
-    """Beginnings of words of one length. A row that is matched in several ways repeats."""
+    """Stretches of a block that begin a word. With gaps, one stretch can match several nodes."""
 
-    length: int
-    rows: Indices  # where they end in the block, rising
+    rows: Indices  # where they end
+    backs: Indices  # their lengths, less one
     nodes: Indices
+
+
+class _Progress(NamedTuple):
+    start: int  # the next
+    matches: int
 
 
 class Trie:
@@ -61,29 +69,52 @@ class Trie:
         return totals
 
     def matches(self, text: Indices, block: Block) -> Iterator[Matches]:
-        rows = np.arange(max(block.first - len(self._levels) + 2, 0), block.last)
-        fronts = [(1, rows, np.zeros(len(rows), np.int64))]  # each is about to read the letters at its rows
-        while fronts:
-            length, rows, nodes = fronts.pop()
-            if len(rows) > _WIDEST_FRONT:
-                halves = np.array_split(rows, 2), np.array_split(nodes, 2)
-                fronts += zip([length] * 2, *halves, strict=True)
-                continue
-            rows, nodes = self._step(text[rows], rows, nodes)
-            inside = int(np.searchsorted(rows, block.first))
-            if inside < len(rows):
-                yield Matches(length, rows[inside:] - block.first, nodes[inside:])
-            going = (rows + 1 < block.last) & (block.ages[rows + 1] > 1)
-            if going.any():
-                fronts.append((length + 1, rows[going] + 1, nodes[going]))
+        """Those that end in a block, a bufferful at a time: a run of gaps matches the whole trie."""
+        start, found = max(block.first - len(self._levels) + 2, 0), np.empty((len(self) + _ROOM, 3), np.int64)
+        while start < block.last:
+            start, count = _search()(
+                self._children,
+                self.letters,
+                self._n_letters,
+                text,
+                block.ages,
+                start,
+                block.last,
+                found.ravel(),
+            )
+            rows, backs, nodes = found[:count].T
+            inside = np.flatnonzero((rows >= block.first) & (backs >= 0))
+            yield Matches(rows[inside] - block.first, backs[inside], nodes[inside])
 
-    def _step(self, letters: Indices, rows: Indices, nodes: Indices) -> tuple[Indices, Indices]:
-        keys, gaps = nodes * self._n_letters + letters, letters == self._n_letters
-        found = np.searchsorted(self._keys, keys)
-        matched = self._keys.take(found, mode="clip") == keys
-        if not gaps.any():
-            return rows[matched], found[matched]
-        firsts = np.where(gaps, self._children[nodes], found)
-        counts = np.where(gaps, self._children[nodes + 1] - firsts, matched)
-        offsets = np.repeat(firsts - np.cumsum(counts) + counts, counts)
-        return np.repeat(rows, counts), np.arange(len(offsets)) + offsets
+
+@entry_point
+def _search(
+    children: IntArray,
+    letters: IntArray,
+    gap: int,
+    text: IntArray,
+    ages: IntArray,
+    start: int,
+    last: int,
+    out: IntArray,
+) -> _Progress:
+    """Breadth first from each start, with the output as the queue."""
+    found, count = pointer(out), 0
+    while start < last and count < _ROOM:
+        at = count
+        found[3 * at], found[3 * at + 1], found[3 * at + 2] = start - 1, -1, 0
+        count += 1
+        while at < count:
+            row, back, node = found[3 * at] + 1, found[3 * at + 1] + 1, found[3 * at + 2]
+            at += 1
+            if row == last or (back > 0 and ages[row] == 1):
+                continue
+            low, high = children[node], children[node + 1]
+            if text[row] != gap:
+                low = first_from(pointer(letters), low, high, text[row])
+                high = low + (low < high and letters[low] == text[row])
+            for child in range(low, high):
+                found[3 * count], found[3 * count + 1], found[3 * count + 2] = row, back, child
+                count += 1
+        start += 1
+    return _Progress(start, count)

@@ -48,8 +48,11 @@ class Labels:
         highest = np.maximum.accumulate(states, axis=1)
         lowest = np.minimum.accumulate(np.where(states < 0, n_states, states), axis=1)
         barred |= highest > lowest
-        others = (highest[:, None] >= 0) & (highest[:, None] != np.arange(n_states)[:, None])
-        np.copyto(scores, -np.inf, where=barred[:, None] | others)
+        rows, backs = np.nonzero(~barred & (highest >= 0))
+        cells = rows, highest[rows, backs], backs
+        labelled = scores[cells]
+        np.copyto(scores, -np.inf, where=(barred | (highest >= 0))[:, None])
+        scores[cells] = labelled
 
 
 def missing_row(emissions: SegmentEmissions) -> Any:
