@@ -1,10 +1,13 @@
 """Every command on every kind of file, and what its outputs hold."""
 
 import datetime
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
+
+import markovia as mk
 
 COMMANDS = [
     "fit {} -s 2",
@@ -68,3 +71,24 @@ def test_a_stream_reads_workbooks_and_titles_but_writes_only_text(markovia, leve
     for name in ("data.xlsx", "titled.csv"):
         assert markovia(f"decode levels.json {name} --stream").stdout == expected
     assert "leave out --stream" in markovia.error("decode levels.json returns.csv --stream -o out.xlsx")
+
+
+def test_fasta_decodes_to_bed(markovia, write):
+    mk.HMM(
+        start=[1, 0, 0],
+        transitions=[[0.9, 0.1, 0], [0, 0, 1], [0, 0, 0.9]],
+        end=[0, 0, 0.1],
+        emissions=mk.Categorical([[0.25] * 4, [0.05, 0, 0.95, 0], [0.4, 0.1, 0.1, 0.4]], symbols="ACGT"),
+        state_names=["exon", "splice site", "intron"],
+    ).save("splice.json")
+    write("dna.fa", ">eddy 2004\r\nCTTCATGTGAAAGcagac\r\ngtaagTCA\r\n>short\nNGT\n")
+    markovia("decode splice.json dna.fa -o out.bed")
+    lines = [line.split("\t") for line in Path("out.bed").read_text().splitlines()]
+    assert [" ".join(line[:4]) for line in lines] == [
+        *("eddy 0 18 exon", "eddy 18 19 splice_site", "eddy 19 26 intron"),
+        *("short 0 1 exon", "short 1 2 splice_site", "short 2 3 intron"),
+    ]
+    assert lines[1][4] == "462"
+    fitted = markovia.json("fit dna.fa -s 1")
+    assert (fitted["emission_tables"][0]["headers"], fitted["n_missing"]) == (list("ACGT"), 1)
+    assert "cannot be BED" in markovia.error("sample splice.json -o drawn.bed")

@@ -51,6 +51,12 @@ def test_fasta_names_its_sequences(read):
     assert read(">one gene\nAC\n>two\nG\n").columns[0].to_pylist() == ["one", "one", "two"]
 
 
+def test_only_dna_has_ambiguity_codes(read):
+    assert read(">a\nacNR\n").symbols(-1).tolist() == ["A", "C", None, None]
+    assert read(">a\nACnR\n", symbols=set("acgtn")).symbols(-1).tolist() == ["a", "c", "n", None]
+    assert read(">protein\nMNRL\n").symbols(-1).tolist() == list("MNRL")
+
+
 def test_a_model_tells_words_from_characters(read):
     assert sequences(read("wet\ndry\n", symbols={"wet", "dry"})) == [["wet", "dry"]]
     assert sequences(read("HT\nHT\nHT\n", symbols={"H", "T"})) == [["H", "T"]] * 3

@@ -101,8 +101,13 @@ def decode(
     from markovia.cli.loading import SEGMENTAL, load_model, pruning
     from markovia.cli.outputs import check_output, picture_at
     from markovia.cli.terminal import note
+    from markovia.data.files import format_suffix
+    from markovia.data.writing import BED_SUFFIX
 
     check_output(output, model_path, source.path)
+    if format_suffix(output) == BED_SUFFIX:
+        _refuse({"--best": best, "--samples": samples}, "adds paths, but BED shows one")
+        segments = True
     picture = picture_at(plot, output, model_path, source.path)
     model, source = load_model(model_path), replace(source, reserved=() if labels is None else (labels,))
     if variational and model.chain.kind != "factorial":

@@ -11,8 +11,10 @@ from markovia.cli.outputs import write_beside, write_rows
 from markovia.cli.summaries import data_summary, print_data
 from markovia.cli.terminal import counted, note, number, print_json, print_table, say
 from markovia.data.cells import named
+from markovia.data.files import format_suffix
 from markovia.data.selection import Selection
 from markovia.data.tables import Table
+from markovia.data.writing import BED_SUFFIX, write_bed
 
 _RUNS_SHOWN = 20
 
@@ -96,7 +98,9 @@ class Decoded:
             rows |= {name: observed.in_file_order(flags) for name, flags in starts.items()}
             print_json({**self._result, **data_summary(observed), **({"segments": stays} if stays else rows)})
             return
-        if stays:
+        if stays and format_suffix(output) == BED_SUFFIX:
+            self._write_bed(output, stays)
+        elif stays:
             write_rows(output, list(stays), list(stays.values()), verbatim)
         else:
             state, *others = ((name, named(states, self._names)) for name, states in paths.items())
@@ -120,6 +124,15 @@ class Decoded:
             self._print_stays(stays or self._stays())
             written = "stays in each state" if stays else "rows with their states"
             say("", *self._findings(), f"Wrote the {written} to {output}.")
+
+    def _write_bed(self, output: str, stays: dict[str, NDArray[Any]]) -> None:
+        sizes, lengths = stays["length"], self._observed.lengths
+        ends, stops = np.cumsum(sizes), np.cumsum(lengths)
+        sequence = np.searchsorted(stops, ends)
+        ends -= (stops - lengths)[sequence]
+        scores = [np.rint(1000 * stays["confidence"]).astype(np.int64)] if "confidence" in stays else []
+        names = named(sequence, self._observed.sequence_names)
+        write_bed(output, names, ends - sizes, ends, stays["state"], *scores)
 
     def _segment_starts(self) -> dict[str, NDArray[Any]]:
         """In a segmental model a state may follow itself, so the states alone do not show the segments."""

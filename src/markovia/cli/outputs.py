@@ -16,7 +16,7 @@ from markovia.data.echo import echoed
 from markovia.data.files import STANDARD_STREAM, FileError, format_suffix, writing_bytes
 from markovia.data.selection import Selection
 from markovia.data.tables import Table
-from markovia.data.writing import TYPED_SUFFIXES, TableWriter, require_writable_name, write_table
+from markovia.data.writing import BED_SUFFIX, TYPED_SUFFIXES, TableWriter, require_writable_name, write_table
 
 if TYPE_CHECKING:
     from markovia.cli.pictures import Picture
@@ -89,7 +89,7 @@ def rows_beside(path: str, *, prefix: str, verbatim: bool) -> Iterator[Callable[
 @contextmanager
 def appending(path: str, verbatim: bool) -> Iterator[Callable[[Sequence[str], Sequence[Any]], None]]:
     """A function that sends rows on at once. The names go out with the first."""
-    if (suffix := format_suffix(path)) in TYPED_SUFFIXES:
+    if (suffix := format_suffix(path)) in (*TYPED_SUFFIXES, BED_SUFFIX):
         raise FileError(f"a stream is written as CSV or TSV; for {suffix}, leave out --stream", path)
     with writing_bytes(path) as stream:
         writer, started = TableWriter(stream, path, verbatim), False

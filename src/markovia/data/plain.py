@@ -18,6 +18,7 @@ from markovia.data.files import FileError, check_shape
 from markovia.data.numerals import mostly_numbers
 from markovia.data.tables import Format, ReadOptions, Table, gaps_note
 
+_BASES, _AMBIGUOUS = "ACGTU", "NRYSWKMBDHV"
 _LONGEST_NUMBER = 19  # a longer run of digits is a sequence of them, such as rolls of a die
 _LONGEST_PADDED = 6  # the same, for a run that begins with 0
 
@@ -42,6 +43,8 @@ def parse_plain(
         if len(set(names)) < len(names):
             names = [f"{name}#{count}" for count, name in enumerate(names, 1)]
         owners, filled = np.cumsum(as_mask(is_name), dtype=np.int32) - 1, pc.if_else(is_name, "", filled)
+        filled, unknown = _residues(filled, symbols)
+        options = replace(options, missing=(*options.missing, *unknown))
     keeps_spaces = not is_fasta and (symbols is None or " " in symbols)
     cells, counts = split_lines(filled, options, keeps_spaces, source)
     if not len(cells):
@@ -61,6 +64,20 @@ def parse_plain(
     return Table(
         source, list(columns), list(columns.values()), np.repeat(numbers + 1, counts), options, notes
     )
+
+
+def _residues(lines: Cells, symbols: Collection[str] | None) -> tuple[Cells, list[str]]:
+    """FASTA's letters in the model's case, since lower case only marks repeats; and those that mean a gap."""
+    letters = "".join(symbols or ())
+    if letters == letters.upper():
+        lines = pc.ascii_upper(lines)
+    elif letters.islower():
+        lines = pc.ascii_lower(lines)
+    if symbols:
+        is_dna = set(letters.upper()) <= set(_BASES + _AMBIGUOUS) and set("ACG") <= set(letters.upper())
+    else:
+        is_dna = pc.all(pc.match_substring_regex(lines[:1000], rf"^[{_BASES}{_AMBIGUOUS}\s]*$")).as_py()
+    return lines, [code for code in _AMBIGUOUS + _AMBIGUOUS.lower() if is_dna and code not in letters]
 
 
 def stripped_lines(data: bytes) -> Cells:

@@ -14,6 +14,7 @@ from markovia.data.atomic import replacing
 from markovia.data.cells import FORMULA, Cells, as_array, as_text, text_bytes
 from markovia.data.files import COMPRESSIONS, FileError, format_suffix, writing_bytes
 
+BED_SUFFIX = ".bed"
 TYPED_SUFFIXES = (".xlsx", ".parquet", ".pq")
 
 _UNWRITABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".feather", ".arrow", ".npy", ".npz", ".zip", ".tar")
@@ -43,6 +44,8 @@ def write_table(path: str, names: Sequence[str], columns: Sequence[Any], *, verb
     run as a formula gets an apostrophe in front. Returns the number of such cells.
     """
     require_writable_name(path)
+    if format_suffix(path) == BED_SUFFIX:
+        raise FileError("these rows are not intervals, so they cannot be BED; use .csv or .tsv", path)
     arrays = pa.record_batch(list(map(as_array, columns)), names=list(names)).columns  # checks the lengths
     if (suffix := format_suffix(path)) not in TYPED_SUFFIXES:
         with writing_bytes(path) as stream:
@@ -59,13 +62,22 @@ def write_table(path: str, names: Sequence[str], columns: Sequence[Any], *, verb
     return 0
 
 
+def write_bed(path: str, sequences: Any, starts: Any, ends: Any, names: Any, *scores: Any) -> None:
+    """Intervals that count from 0 and exclude their ends. BED has no header, quotes or spaces in a field."""
+    sequences, names = (
+        pc.replace_substring_regex(as_text(as_array(text)), r'[\s"]', "_") for text in (sequences, names)
+    )
+    with writing_bytes(path) as stream:
+        TableWriter(stream, path, verbatim=True).write([sequences, starts, ends, names, *scores])
+
+
 class TableWriter:
     """CSV or TSV, for rows that may come a few at a time. Arrow's own writer would quote every text."""
 
     def __init__(self, stream: BinaryIO, path: str, verbatim: bool) -> None:
         self.guarded = 0
         self._stream, self._verbatim, self._on_terminal = stream, verbatim, stream.isatty()
-        self._separator = "\t" if format_suffix(path) in (".tsv", ".tab") else ","
+        self._separator = "\t" if format_suffix(path) in (".tsv", ".tab", BED_SUFFIX) else ","
 
     def write_names(self, names: Sequence[str]) -> None:
         self.write([pa.array([name], pa.string()) for name in names])
