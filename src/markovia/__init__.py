@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from markovia.learn.selection import select as select
     from markovia.learn.summary import Summary as Summary
     from markovia.learn.variational import fit_variational as fit_variational
+    from markovia.learn.words import fit_words as fit_words
     from markovia.models.checks import DwellCheck as DwellCheck
     from markovia.models.continuous import ContinuousHMM as ContinuousHMM
     from markovia.models.factorial import FactorialHMM as FactorialHMM
@@ -165,6 +166,7 @@ _HOMES = {
     "fit_parts": "learn.parts",
     "fit_segmental": "learn.segmental",
     "fit_variational": "learn.variational",
+    "fit_words": "learn.words",
     "load": "models.files",
     "loads": "models.files",
     "match_states": "models.matching",

@@ -26,6 +26,7 @@ from markovia.cli import (
     report,
     sample,
     score,
+    segmental,
     show,
     summary,
 )
@@ -78,6 +79,7 @@ class _Commands(click.Group):
         report.report,
         fit_composite.fit_chains,
         fit_composite.fit_continuous,
+        segmental.segmental,
         playground.playground,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
