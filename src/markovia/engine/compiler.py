@@ -12,12 +12,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.ccallback import CFunc
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Whether a vector of eight lanes fits one register. The processor's features are part of the cache's key.
+WHOLE_REGISTERS = "+avx512f" in (
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
 
 # No fastmath: the kernels rely on infinities and NaN. Without numba's runtime they cannot allocate.
 _FLAGS = {"error_model": "numpy", "_nrt": False}

@@ -1,9 +1,12 @@
-"""Products with a dense transition matrix, blocked so that four results stay in registers."""
+"""Products with a dense transition matrix, blocked so that a panel of results stays in registers.
+
+Eight registers of results keep a core's multipliers busy. Where a vector is one register, that is two panels.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.compiler import inline, subroutine
+from markovia.engine.compiler import WHOLE_REGISTERS, inline, subroutine
 from markovia.engine.elementary import INF
 from markovia.engine.lanes import LANES, Vector, lane_sum, maximum, splat
 from markovia.engine.layout import Chain
@@ -13,6 +16,7 @@ PANEL = 4
 
 # Where an operand of result o and term k lies: o // PANEL, k and o % PANEL times these.
 Strides = tuple[int, int, int]
+Panel = tuple[Vector, Vector, Vector, Vector]
 
 
 def panels(matrix: NDArray[np.float64], across: bool, padding: float) -> NDArray[np.float64]:
@@ -30,6 +34,21 @@ def _add_term(result: Vector, a: Vector, b: float, max_plus: bool) -> Vector:
 
 
 @inline
+def _load(results: Rows) -> Panel:
+    return results[0], results[1], results[2], results[3]
+
+
+@inline
+def _add_terms(results: Panel, v: Rows, by: int, s: Floats, at: int, max_plus: bool) -> Panel:
+    return (
+        _add_term(results[0], v[0], s[0], max_plus),
+        _add_term(results[1], v[by], s[at], max_plus),
+        _add_term(results[2], v[2 * by], s[2 * at], max_plus),
+        _add_term(results[3], v[3 * by], s[3 * at], max_plus),
+    )
+
+
+@inline
 def _product(
     out: Rows,
     n_out: int,
@@ -40,18 +59,29 @@ def _product(
     at: Strides,
     max_plus: bool,
     onto: bool,
+    turn: int,
 ) -> None:
     zero = splat(-INF if max_plus else 0.0)
-    for panel in range(n_out // PANEL):
+    blank = (zero, zero, zero, zero)
+    paired = n_out // (2 * PANEL) * 2 if WHOLE_REGISTERS else 0
+    for k in range(0, paired, 2):
+        panel = paired - 2 - k if turn & 1 else k
         v, s, o = vectors + panel * by[0], scalars + panel * at[0], out + panel * PANEL
-        a, b, c, d = (o[0], o[1], o[2], o[3]) if onto else (zero, zero, zero, zero)
+        first, second = (_load(o), _load(o + PANEL)) if onto else (blank, blank)
         for _ in range(n_terms):
-            a = _add_term(a, v[0], s[0], max_plus)
-            b = _add_term(b, v[by[2]], s[at[2]], max_plus)
-            c = _add_term(c, v[2 * by[2]], s[2 * at[2]], max_plus)
-            d = _add_term(d, v[3 * by[2]], s[3 * at[2]], max_plus)
+            first = _add_terms(first, v, by[2], s, at[2], max_plus)
+            second = _add_terms(second, v + by[0], by[2], s + at[0], at[2], max_plus)
             v, s = v + by[1], s + at[1]
-        o[0], o[1], o[2], o[3] = a, b, c, d
+        o[0], o[1], o[2], o[3] = first
+        o[4], o[5], o[6], o[7] = second
+    for k in range(paired, n_out // PANEL):
+        panel = paired + n_out // PANEL - 1 - k if turn & 1 else k
+        v, s, o = vectors + panel * by[0], scalars + panel * at[0], out + panel * PANEL
+        results = _load(o) if onto else blank
+        for _ in range(n_terms):
+            results = _add_terms(results, v, by[2], s, at[2], max_plus)
+            v, s = v + by[1], s + at[1]
+        o[0], o[1], o[2], o[3] = results
     panel = n_out // PANEL
     for place in range(n_out - panel * PANEL):
         v, s = vectors + (panel * by[0] + place * by[2]), scalars + (panel * at[0] + place * at[2])
@@ -62,14 +92,19 @@ def _product(
 
 
 @inline
-def multiply(chain: Chain, values: Rows, matrix: Floats, out: Rows, max_plus: bool) -> None:
-    """out[j] = the sum over i of values[i] * matrix[i, j], or the largest values[i] + matrix[i, j]."""
+def multiply(chain: Chain, values: Rows, matrix: Floats, out: Rows, max_plus: bool, turn: int) -> None:
+    """out[j] = the sum over i of values[i] * matrix[i, j], or the largest values[i] + matrix[i, j].
+
+    Odd turns take the panels from last to first, and so begin with those of a large matrix that are in cache.
+    """
     n = chain.n_nodes
     packed, shared = (PANEL * n, PANEL, 1), (0, 1, 0)
     if chain.across:
-        _product(out, chain.rows, n, as_rows(matrix), packed, as_floats(values), shared, max_plus, False)
+        _product(
+            out, chain.rows, n, as_rows(matrix), packed, as_floats(values), shared, max_plus, False, turn
+        )
     else:
-        _product(out, n, n, values, shared, matrix, packed, max_plus, False)
+        _product(out, n, n, values, shared, matrix, packed, max_plus, False, turn)
 
 
 @subroutine
@@ -79,7 +114,7 @@ def add_outer_across(chain: Chain, left: Rows, right: Rows, steps: int, sums: Fl
     for r in range(chain.rows):
         at = (PANEL, chain.stride * LANES, 1)
         _product(
-            as_rows(sums) + r * n, n, steps, right + r * steps, (0, 1, 0), as_floats(left), at, False, True
+            as_rows(sums) + r * n, n, steps, right + r * steps, (0, 1, 0), as_floats(left), at, False, True, 0
         )
 
 

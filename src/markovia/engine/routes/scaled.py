@@ -89,7 +89,7 @@ def _forward(chain: Chain, block: Block, dense: bool) -> int:
             power = splat(0.0)
         else:
             if dense:
-                multiply(chain, alpha + -chain.stride, chain.incoming.weights, alpha, False)
+                multiply(chain, alpha + -chain.stride, chain.incoming.weights, alpha, False, t)
             else:
                 _predict_on_edges(chain, alpha)
             power = exponent(step[-1])
@@ -176,7 +176,7 @@ def _backward_dense(chain: Chain, block: Block) -> None:
         if lane_max(block.limits[LAST]) == block.time + t:
             fill(out, rows, 0.0)  # as the carry is still zero
         else:
-            multiply(chain, carry, chain.outgoing.weights, out, False)
+            multiply(chain, carry, chain.outgoing.weights, out, False, t)
         _smooth(chain, block, t, carry)
     scale(carry, rows, reciprocal(total(chain, block.out)))  # keeps rounding from drifting
     if block.counting and chain.across:

@@ -107,7 +107,7 @@ def _forward(chain: Chain, block: Block, way: int) -> int:
         if block.time + t == 0:
             copy(scores, delta, rows)
         elif way == _DENSE:
-            multiply(chain, delta + -chain.stride, chain.incoming.weights, delta, True)
+            multiply(chain, delta + -chain.stride, chain.incoming.weights, delta, True, t)
             for r in range(rows):
                 delta[r] += scores[r]
         else:
