@@ -170,9 +170,7 @@ def test_a_large_sparse_chain_and_a_beam(markovia):
 
 
 def test_a_segmental_model(markovia):
-    model = mk.SegmentalHMM(
-        transitions=[[1]], emissions=mk.Lexicon(["ab", "c", "abc"], [[0.5, 0.3, 0.2]])
-    )
+    model = mk.SegmentalHMM(transitions=[[1]], emissions=mk.Lexicon(["ab", "c", "abc"], [[0.5, 0.3, 0.2]]))
     model.save("m.json")
     assert rows(markovia("decode m.json -", "abcab")).starts_segment.tolist() == [1, 0, 0, 1, 0]
     assert rows(markovia("decode m.json - --segments", "abcab")).end.tolist() == [3, 5]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +10,7 @@ import click
 
 from markovia.cli.options import (
     OUTPUT_FILE,
+    Command,
     data_argument,
     data_options,
     json_option,
@@ -28,7 +29,7 @@ _labels_option = click.option(
 )
 
 
-def _reject_option(default: float) -> Any:
+def _reject_option(default: float) -> Callable[[Command], Command]:
     return click.option(
         "--reject",
         type=click.FloatRange(0, 1, max_open=True),
@@ -85,8 +86,8 @@ def _examples(source: Source, labels: str, model: Classifier | None) -> Iterator
                 "the label changes within a sequence", int(observed.rows[differs.argmax()]), column
             )
     with observed.locating_errors(names):
-        x = observed.data(names if len(names or ()) == len(observed.columns) else None)
-        yield _Examples(x, observed.lengths, list(observed.sequence_names), classes)
+        values = observed.data(names if len(names or ()) == len(observed.columns) else None)
+        yield _Examples(values, observed.lengths, list(observed.sequence_names), classes)
 
 
 def _load(path: str) -> Classifier:

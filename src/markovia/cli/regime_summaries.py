@@ -23,7 +23,7 @@ def regime_notes(name: str, found: Regimes) -> Iterator[str]:
         yield f"{name}: one Gaussian explains these returns as well (by BIC), so the regimes may mean little."
     sizes = found.returns.abs().max(axis=1).to_numpy()
     if found.periods_per_year > 100 and np.nanmax(sizes) > _SPLIT_LIKE:
-        when = moment(found.returns.index[np.nanargmax(sizes)])
+        when = moment(found.returns.index[int(np.nanargmax(sizes))])
         yield f"{name}: a price nearly halves or doubles at {when}. If that is a split, use adjusted prices."
 
 
@@ -46,7 +46,7 @@ def print_regimes(name: str, found: Regimes) -> None:
     if found.latest is None:
         return
     table, today = found.table, found.today
-    first = moment(table.index[table["regime"].notna().argmax()])
+    first = moment(table.index[int(table["regime"].notna().argmax())])
     say(
         f"{name}: {counted(len(table), 'row')}, {found.periods_per_year:,.0f} a year; "
         f"walk-forward regimes from {first}.",

@@ -21,12 +21,16 @@ def frame_of(name: str, x: Data) -> pd.DataFrame:
 
 
 def column_of(frame: pd.DataFrame, column: Hashable) -> "pd.Series[Any]":
-    """By name or, failing that, by position."""
-    names = list(frame.columns)
+    return frame.iloc[:, position_of(frame, column)]
+
+
+def position_of(frame: pd.DataFrame, column: Hashable) -> int:
+    """A column is given by its name or, failing that, by its position. None is the first."""
+    names: list[Hashable] = list(frame.columns)
     if column in names:
-        return frame.iloc[:, names.index(column)]
+        return names.index(column)
     if column is None or (isinstance(column, int) and 0 <= column < len(names)):
-        return frame.iloc[:, column or 0]
+        return column or 0
     raise DataError(f"there is no such column; the columns are {names}", column=column)
 
 

@@ -14,7 +14,7 @@ from markovia.errors import DataError, ModelError
 from markovia.learn.results import Fit
 from markovia.learn.selection import Selection
 from markovia.models.hmm import HMM
-from markovia.plots.columns import column_of, frame_of, title_of
+from markovia.plots.columns import column_of, frame_of, position_of, title_of
 from markovia.plots.style import COLOURS, FAINT, INK, axes, colour, legend, literal, name_ticks, state_label
 
 _MOST_BINS = 80
@@ -41,14 +41,14 @@ def densities(
     if probs.shape != (len(frame), model.n_states):
         raise DataError(f"state_probs must have the shape {(len(frame), model.n_states)}, not {probs.shape}")
     chosen = column_of(frame, column)
-    position, values = list(frame.columns).index(chosen.name), chosen.to_numpy(np.float64)
+    position, values = position_of(frame, column), chosen.to_numpy(np.float64)
     seen = ~np.isnan(values)
     if not seen.any():
         raise DataError("every value is missing", column=chosen.name)
     values, shares = values[seen], seen @ np.nan_to_num(probs) / seen.sum()
     symbols, whole = emissions.alphabets()[position], emissions.supports()[position].whole
     edges = np.arange(len(symbols) + 1) - 0.5 if symbols else _bins(values, whole)
-    grid = edges if whole else np.linspace(edges[0], edges[-1], _FINER * (len(edges) - 1) + 1)
+    grid: Any = edges if whole else np.linspace(edges[0], edges[-1], _FINER * (len(edges) - 1) + 1)
     # Differences of the distribution function serve every family alike: counts, spikes at zero and mixtures.
     curves = np.diff(_cdf(model, position, grid, whole), axis=0) / np.diff(grid)[:, None] * shares
 

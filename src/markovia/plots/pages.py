@@ -56,7 +56,10 @@ def decoding(x: Data, states: Any, probs: Any = None) -> Figure:
 
 
 def scores(x: Data, values: Data, threshold: float | None = None) -> Figure:
-    panels = [*_each_column(timelines.series, x), partial(timelines.scores, values, threshold=threshold)]
+    panels: list[Panel] = [
+        *_each_column(timelines.series, x),
+        partial(timelines.scores, values, threshold=threshold),
+    ]
     return _page(_stack(panels))
 
 

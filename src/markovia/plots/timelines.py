@@ -14,7 +14,7 @@ from markovia.errors import DataError
 from markovia.models.forecast import Forecast
 from markovia.models.results import Path
 from markovia.models.tracks import Track
-from markovia.plots.columns import column_of, frame_of, title_of
+from markovia.plots.columns import column_of, frame_of, position_of, title_of
 from markovia.plots.style import ALARM, COLOURS, FAINT, INK, axes, legend, name_ticks, state_label
 from markovia.plots.time_axis import TimeAxis
 
@@ -96,7 +96,7 @@ def forecast(
         raise DataError("this forecast is of several sequences; to draw one, forecast that one")
     means = pd.DataFrame(mean).infer_objects()
     centre = column_of(means, column)
-    position = list(means.columns).index(centre.name)
+    position = position_of(means, column)
     if symbols := future._hmm.emissions.alphabets()[position]:
         return state_probs(future.symbol_probs(position), state_names=symbols, ax=ax)
 

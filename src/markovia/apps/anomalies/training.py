@@ -9,6 +9,7 @@ from markovia.apps.anomalies.cycles import Choice, Cycle, learn_cycle
 from markovia.apps.anomalies.evidence import Evidence, Habits, habits_of, with_blanks
 from markovia.apps.anomalies.limits import limits_of, strays
 from markovia.apps.series import usual_step
+from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Array
 from markovia.emissions.gaussian import Gaussian
 from markovia.errors import DataError
@@ -78,7 +79,7 @@ def _states(rows: Array) -> HMM:
         ):
             break
         best = found
-    return best.model.replace(start=best.model.chain.stationary())
+    return best.model.replace(start=MarkovChain(best.model.transitions).stationary())
 
 
 def _fit(rows: Array, n_states: int) -> Fit:

@@ -42,4 +42,5 @@ def stretches(models: Sequence[mk.HMM], mean_lengths: Array, features: Array) ->
 def _joined(models: Sequence[mk.HMM]) -> mk.Gaussian:
     parts: list[dict[str, Any]] = [model.emissions.arguments() for model in models]
     names = [name for name, value in parts[0].items() if isinstance(value, np.ndarray)]
-    return mk.Gaussian(**{name: np.concatenate([part[name] for part in parts]) for name in names})
+    joined: dict[str, Any] = {name: np.concatenate([part[name] for part in parts]) for name in names}
+    return mk.Gaussian(**joined)

@@ -23,7 +23,8 @@ def read_ts(
     source = source_name(os.fspath(path))
     text = as_utf8(read_bytes(os.fspath(path)), source, encoding)[0].decode()
     header: dict[str, list[str]] = {}
-    sequences, labels, ids = [], [], []
+    sequences: list[Array] = []
+    labels, first = [], 0
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line[0] in "#%":
             continue
@@ -37,13 +38,13 @@ def read_ts(
             sequence, label = _case(line, header)
             if sequences and sequence.shape[1] != sequences[0].shape[1]:
                 raise ValueError(
-                    f"this has {sequence.shape[1]} channel(s), but line {ids[0]} has {sequences[0].shape[1]}"
+                    f"this has {sequence.shape[1]} channel(s), but line {first} has {sequences[0].shape[1]}"
                 )
         except ValueError as error:
             raise FileError(str(error), source, number) from None
         sequences.append(sequence)
         labels.append(label)
-        ids.append(number)
+        first = first or number
     if not sequences:
         raise FileError("there are no sequences; they follow a line that says @data", source)
     return Sequences(sequences), labels if _says(header, "@classlabel") else None

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from markovia.apps.regimes.fitting import NAMES, Estimate, estimate, gaussians
+from markovia.chains.markov import MarkovChain
 from markovia.data.parameters import Array, whole_number
 from markovia.emissions.gaussian import Gaussian
 from markovia.errors import DataError
@@ -72,7 +73,7 @@ class Regimes:
     @property
     def summary(self) -> pd.DataFrame:
         """A row for each regime. With several assets, return and volatility are of an equal mix of them."""
-        chain, (means, variances) = self.model.chain, self._mix()
+        chain, (means, variances) = MarkovChain(self.model.transitions), self._mix()
         columns = {
             "trend": [_TRENDS[int(mean > 0)] for mean in gaussians(self.model).means.mean(axis=1)],
             **_yearly(means, variances),
@@ -102,7 +103,10 @@ class Regimes:
 
     def outlook(self, horizons: Iterable[int] = (1, 5, 21, 63)) -> pd.DataFrame:
         """So many rows ahead: each regime's probability, and the annual volatility expected on that row."""
-        steps, chain = [whole_number("a horizon", step, 1) for step in horizons], self.model.chain
+        steps, chain = (
+            [whole_number("a horizon", step, 1) for step in horizons],
+            MarkovChain(self.model.transitions),
+        )
         state_probs = np.array([self.today.to_numpy() @ chain.n_step(step) for step in steps])
         table = pd.DataFrame(state_probs, pd.Index(steps, name="rows_ahead"), self.table.columns[2:])
         return table.assign(annual_volatility=np.sqrt(state_probs @ self._mix()[1]))
