@@ -1,0 +1,1 @@
+"""Genes with introns: a semi-Markov model of both strands, trained on annotated genes."""
