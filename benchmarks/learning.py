@@ -47,7 +47,7 @@ def steps(n_rows: int) -> dict[str, Callable[[], object]]:
     return {
         "the two passes of a step alone": lambda: (
             expect(data, GUESS.chain, GUESS.emissions),
-            data.run(GUESS._problem, inference.LIKELIHOOD),
+            data.run(GUESS._solver, inference.LIKELIHOOD),
         ),
         "one step": step,
         "one step, weights": partial(step, weights=np.linspace(1, 2, len(sample.lengths))),

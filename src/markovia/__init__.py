@@ -180,6 +180,7 @@ _MODULES = {
     "genes": "apps.genes",
     "plots": "plots",
     "priors": "priors",
+    "speech": "apps.speech",
 }
 
 __all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError", "priors"]

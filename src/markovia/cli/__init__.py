@@ -28,6 +28,7 @@ from markovia.cli import (
     score,
     segmental,
     show,
+    speech,
     summary,
 )
 from markovia.errors import MarkoviaError
@@ -80,6 +81,7 @@ class _Commands(click.Group):
         fit_composite.fit_chains,
         fit_composite.fit_continuous,
         segmental.segmental,
+        speech.speech,
         playground.playground,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

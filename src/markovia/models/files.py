@@ -25,6 +25,8 @@ _WHOLE_MODELS = Registry(
         "segmental_hmm": "models.segmental.model:SegmentalHMM",
         "anomaly_detector": "apps.anomalies.detector:AnomalyDetector",
         "classifier": "apps.classify.model:Classifier",
+        "eukaryote_genes": "apps.genes.eukaryotes.model:EukaryoteModel",
+        "speech": "apps.speech.model:Recognizer",
         "prokaryote_genes": "apps.genes.prokaryotes.model:ProkaryoteModel",
     }
 )
