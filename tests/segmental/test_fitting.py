@@ -41,7 +41,12 @@ def recovered(model):
 def test_levels_are_recovered(labelled):
     drawn = STEPS.sample(1000, n_sequences=5, seed=0)
     x = np.where(np.arange(5000) % 11 == 0, np.nan, drawn.observations)
-    options = {"emissions": Levels.family(longest=30), "n_states": 2, "lengths": drawn.lengths, "seed": 0}
+    options = {
+        "emissions": Levels.family(longest=30, length_form="gamma"),
+        "n_states": 2,
+        "lengths": drawn.lengths,
+        "seed": 0,
+    }
     if labelled:
         options |= {"known_states": drawn.states, "known_starts": drawn.starts}
     fit = fit_segmental(x, **options)
@@ -72,7 +77,12 @@ def test_a_limit_that_cuts_segments_is_reported():
 def test_selection_finds_the_number_of_states():
     x = STEPS.sample(1200, seed=3).observations
     found = select_segmental(
-        x, n_states=[1, 2, 3], emissions=Levels.family(longest=30), restarts=2, tol=1e-5, seed=0
+        x,
+        n_states=[1, 2, 3],
+        emissions=Levels.family(longest=30, length_form="gamma"),
+        restarts=2,
+        tol=1e-5,
+        seed=0,
     )
     assert found.best.model.n_states == 2 == found.table.bic.idxmin()
 
@@ -108,3 +118,10 @@ def test_words_are_found_with_no_labels():
     fit = fit_segmental(texts, emissions=Lexicon.family(longest=4), seed=0)
     assert rising(fit)
     assert fit.model.split("yakfishdogwren") == ["yak", "fish", "dog", "wren"]
+
+
+def test_the_nile_changes_once_after_1898(data_dir):
+    flow = np.loadtxt(data_dir / "textbook/nile.csv", delimiter=",", skiprows=1)[:, 1]
+    fit = fit_segmental(flow, emissions=Levels.family(longest=100), seed=0)
+    assert fit.model.viterbi(flow).segment_lengths.tolist() == [28, 72]
+    assert not fit.notes

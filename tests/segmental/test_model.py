@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
@@ -251,3 +252,23 @@ def test_saving_and_loading_is_the_identity(family, tmp_path):
     model = SegmentalHMM(**chain(rng, True), emissions=family(rng), state_names=["x", "y"])
     model.save(tmp_path / "model.json")
     assert mk.load(tmp_path / "model.json") == model == pickle.loads(pickle.dumps(model))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"transitions": csr_array(np.eye(2))}, "dense transitions"),
+        ({"emissions": mk.Poisson([1, 2])}, "use a semi-Markov chain"),
+        ({"emissions": Lexicon(["a"], [[1]])}, "the chain has 2 states, but the emissions have 1"),
+        ({"start": "stationary"}, "a probability for each state"),
+    ],
+)
+def test_what_does_not_combine_is_refused_by_name(change, message):
+    with pytest.raises(mk.ModelError, match=message):
+        SegmentalHMM(**{"transitions": np.eye(2), "emissions": levels(np.random.default_rng(0))} | change)
+
+
+def test_a_table_too_large_for_memory_is_refused_at_once():
+    scores = SegmentScores(lambda x, starts, stops: stops * 0.0, n_states=1, longest=50_000)
+    with pytest.raises(mk.ModelError, match="lower longest, or use a Lattice"):
+        SegmentalHMM(transitions=[[1]], emissions=scores).log_likelihood(np.zeros(100_000))

@@ -144,9 +144,11 @@ def levels(source: Source, output: str, longest: int, states: list[int], seed: i
 
     check_output(output, source.path)
     observed = source.read(numeric=True)
-    options = {"emissions": mk.Levels.family(longest=longest), "lengths": observed.lengths, "seed": seed}
+    x, family = observed.data(observed.names), mk.Levels.family(longest=longest)
     with observed.locating_errors(observed.names):
-        fit = mk.select_segmental(observed.data(observed.names), n_states=states, **options).best
+        fit = mk.select_segmental(
+            x, n_states=states, emissions=family, lengths=observed.lengths, seed=seed
+        ).best
     _finish(fit, output, as_json)
 
 

@@ -190,7 +190,7 @@ def fit_segmental(
         collapsed,
         best.origin.n_parameters,
         size,
-        _notes(best.model, collapsed),
+        _notes(best.model, collapsed, int(observations.sequence_lengths().max())),
     )
 
 
@@ -218,9 +218,9 @@ def _guesses(
     return models, complete and family.counts
 
 
-def _notes(model: SegmentalHMM, collapsed: bool) -> tuple[str, ...]:
+def _notes(model: SegmentalHMM, collapsed: bool, most_rows: int) -> tuple[str, ...]:
     notes = ["A state has collapsed onto the variance floor, so the likelihood means nothing."] * collapsed
-    if isinstance(emissions := model.emissions, Levels) and emissions.longest > 1:
+    if isinstance(emissions := model.emissions, Levels) and 1 < emissions.longest < most_rows:
         for state in np.flatnonzero(emissions.length_probs[:, -1] * emissions.longest > 0.2):
             notes.append(
                 f"State {model.state_names[state]} presses on the limit of {emissions.longest} rows, so long "

@@ -84,11 +84,15 @@ class GeneticCode(NamedTuple):
     stops: NDArray[np.bool_]
 
 
-@functools.cache
 def genetic_code(table: int) -> GeneticCode:
     """One of NCBI's translation tables."""
-    if isinstance(table, bool) or table not in TABLES:
+    if isinstance(table, bool) or not isinstance(table, int | np.integer) or table not in TABLES:
         raise ModelError(f"the translation table must be one of {', '.join(map(str, TABLES))}, not {table!r}")
+    return _genetic_code(int(table))
+
+
+@functools.cache
+def _genetic_code(table: int) -> GeneticCode:
     require("genes", "Bio")
     from Bio.Data.CodonTable import unambiguous_dna_by_id
 

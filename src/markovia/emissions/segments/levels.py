@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,12 +19,10 @@ from markovia.emissions.segments.base import (
     require_fit,
     survival,
 )
-from markovia.emissions.segments.lengths import best_lengths, spread_unfinished
+from markovia.emissions.segments.lengths import N_WEIGHTS, LengthForm, best_lengths, spread_unfinished
 from markovia.emissions.segments.level_kernels import add_scores, add_sums
 from markovia.engine.segments.table import Block
 from markovia.errors import DataError, ModelError
-
-LengthForm = Literal["smooth", "free"]
 
 _FLOOR = 1e-10  # of a column's variance
 
@@ -33,7 +31,7 @@ class Levels(SegmentEmissions):
     """A segment of state i draws a level from N(`means[i]`, `between[i]`), and its rows from N(level,
     `within[i]`). Columns are independent. `length_probs[i]` has the chance of each length from 1.
 
-    `length_form` says how fitting treats lengths: as a gamma shape, n^a exp(-b n), or each as its own number.
+    `length_form` says how fitting treats lengths: "geometric", "gamma" (n^a exp(-b n)) or "free".
     """
 
     kind = "levels"
@@ -66,7 +64,7 @@ class Levels(SegmentEmissions):
         self._set(n_states=n, n_features=n_features, longest=lengths.shape[1])
 
     @staticmethod
-    def family(*, longest: int, length_form: LengthForm = "smooth") -> SegmentFamily:
+    def family(*, longest: int, length_form: LengthForm = "geometric") -> SegmentFamily:
         """For `fit_segmental`. No segment has more than `longest` rows, and time grows with it."""
         return _Family(whole_number("longest", longest, 1), _length_form(length_form))
 
@@ -79,7 +77,7 @@ class Levels(SegmentEmissions):
     @property
     def n_parameters(self) -> int:
         free = np.count_nonzero(self.length_probs, axis=1) - 1
-        lengths = free if self.length_form == "free" else np.minimum(free, 2)
+        lengths = free if self.length_form == "free" else np.minimum(free, N_WEIGHTS[self.length_form])
         return int(2 * self.means.size + np.count_nonzero(self.between) + lengths.sum())
 
     def encode(self, observations: Observations) -> Array:
@@ -124,7 +122,7 @@ class Levels(SegmentEmissions):
             means=self.means + shift,
             between=np.maximum(averages(squares, segments, self.between) - shift**2, 0) * (self.between > 0),
             within=np.maximum(averages(residuals, rows, self.within), _FLOOR * _variances(values)),
-            length_probs=best_lengths(lengths, self.length_probs, self.length_form == "smooth"),
+            length_probs=best_lengths(lengths, self.length_probs, self.length_form),
         )
 
     def collapsed(self, values: Array) -> bool:
@@ -152,8 +150,8 @@ class Levels(SegmentEmissions):
 
 
 def _length_form(given: Any) -> Any:
-    if given not in ("smooth", "free"):
-        raise ModelError(f"length_form is {given!r}, but must be smooth or free")
+    if given not in (*N_WEIGHTS, "free"):
+        raise ModelError(f"length_form is {given!r}, but must be geometric, gamma or free")
     return given
 
 

@@ -52,6 +52,8 @@ class SegmentalHMM(Storable):
         if isinstance(start, str):
             raise ModelError("a segmental model's start is a probability for each state")
         chain = MarkovChain(transitions, start=start, end=end, state_names=state_names)
+        if not isinstance(chain.transitions, np.ndarray):
+            raise ModelError("a segmental model takes dense transitions, not sparse ones")
         if not isinstance(emissions, SegmentEmissions):
             raise ModelError(
                 f"a segmental model's emissions are a Lexicon, Levels or SegmentScores, not "

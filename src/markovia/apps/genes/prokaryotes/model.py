@@ -64,7 +64,7 @@ class ProkaryoteModel(GeneFinder):
         )
         if (signals.place_probs.sum(axis=(1, 2)) >= 1).any():
             raise ModelError("each half of place_probs must sum to less than 1")
-        self._set(table=table, _parameters=Parameters(content, layout, signals))
+        self._set(table=int(table), _parameters=Parameters(content, layout, signals))
 
     @classmethod
     def train(cls, dna: Dna, *, table: int | None = None) -> Self:
