@@ -63,6 +63,8 @@ def words():
             trained, took = time.perf_counter() - began, seconds(lambda m=model, x=texts: m.split(x))
             score, rate = word_f1(model.split(texts), truth), texts.lengths.sum() / took
             print(f"  {name}: F1 {score:.1f}, trained in {trained:.1f} s, {rate:,.0f} characters a second")
+        model = mk.fit_segmental(texts, emissions=mk.Lexicon.family(), tol=1e-5).model
+        print(f"  from the unspaced test text alone: F1 {word_f1(model.split(texts), truth):.1f}")
 
 
 def levels(n_states, longest):
