@@ -70,7 +70,7 @@ def emissions(model: HMM, *, ax: Axes | None = None) -> Axes:
         name_ticks(ax.xaxis, heads)
         if written:
             lines = [f"{literal(table.title)}\n{literal(head)}" for table in tables for head in table.headers]
-            ax.set_xticks(range(len(lines)), lines, size="small")
+            ax.set_xticks(range(len(lines)), lines, size="small", rotation=90 * (len(lines) > 6))
         ax.set_xlabel("darker is higher within a column")
     ax.set_ylabel("state")
     return ax

@@ -103,5 +103,6 @@ def _stays_html(whose: str, stays: pd.DataFrame) -> str:
     title = (
         "The stays" if len(longest) == len(stays) else f"The {len(longest)} longest of {len(stays):,} stays"
     )
-    rest = longest.drop(columns="state")
-    return table_html(title + whose, list(longest["state"]), list(rest.columns), rest.astype(object))
+    if "sequence" in stays and stays["sequence"].nunique() == 1:
+        del longest["sequence"]
+    return table_html(title + whose, [""] * len(longest), list(longest.columns), longest.astype(object))
