@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from markovia.data import covariates
 from markovia.data.parameters import Array, finite_array, require, require_shape, whole_number
 from markovia.emissions import linear
-from markovia.emissions.base import LARGEST, Family
+from markovia.emissions.base import LARGEST
+from markovia.emissions.family import Family
 from markovia.emissions.gaussian import Form, GaussianFamily
 from markovia.emissions.linear import Shared
 from markovia.emissions.regression import LinearGaussian, LinearGaussianFamily

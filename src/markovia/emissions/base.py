@@ -11,8 +11,7 @@ An encoded row holds the observed columns, then any context that the family cond
 So rows can be scored in any order, and no kernel looks at a neighbour.
 """
 
-import numbers
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -21,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.data.documents import Storable
-from markovia.data.encoding import as_numbers, is_missing
+from markovia.data.encoding import as_numbers
 from markovia.data.parameters import Array
 from markovia.data.parameters import Table as Table
 from markovia.data.sequences import Observations
@@ -191,12 +190,9 @@ class Emissions(Storable):
             present[~present] = ~np.isnan(values[~present, : self.n_features]).all(axis=1)
         return present
 
-    def past(self, observations: Observations) -> Array:
-        """(S, n_lags, D): each sequence's last rows, encoded. NaN stands before its first."""
-        lengths = observations.sequence_lengths()
-        back = np.arange(-self.n_lags, 0)
-        rows = self.encode(observations)[np.maximum(np.cumsum(lengths)[:, None] + back, 0), : self.n_features]
-        return np.where((lengths[:, None] + back < 0)[:, :, None], np.nan, rows)
+    def scored_values(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        """(T, D): likewise for each value."""
+        return self.scored(values)[:, None] & ~np.isnan(values[:, : self.n_features])
 
     def simulate(
         self,
@@ -311,38 +307,6 @@ class Emissions(Storable):
             program.cycles,
             sum((member.scorer(collecting).guards for member in self.members()), program.guards),
         )
-
-
-class Family(ABC):
-    """A kind of emissions to fit, with its options."""
-
-    @abstractmethod
-    def blank(self, observations: Observations, n_states: int) -> Emissions:
-        """Emissions whose states are all alike, and under which all of these data are possible."""
-
-
-def as_family(name: str, given: object) -> Family:
-    """A family, given as such or by its name."""
-    from markovia.emissions.registry import FAMILIES  # which imports every family, and so this module
-
-    if isinstance(given, Family):
-        return given
-    if not isinstance(given, str) or given not in FAMILIES:
-        shown = repr(given) if isinstance(given, str) else f"a {type(given).__name__}"
-        raise ModelError(f"{name} is {shown}, but must be one of {', '.join(FAMILIES)}, or a .family(...)")
-    return FAMILIES[given].family()
-
-
-def default_family(observations: Observations) -> Family:
-    """Gaussian for numbers, and categorical for text."""
-    # One number among text is more likely a column of numbers with a mistake in it, which Gaussian names.
-    values = observations.values
-    numeric = values.dtype.kind in "iufcmM" or (values.dtype == object and any(map(_is_number, values.flat)))
-    return as_family("emissions", "gaussian" if numeric else "categorical")
-
-
-def _is_number(value: object) -> bool:
-    return not isinstance(value, str | bool) and isinstance(value, numbers.Number) and not is_missing(value)
 
 
 def require_emissions(name: str, given: object) -> Emissions:

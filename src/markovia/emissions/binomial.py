@@ -10,8 +10,9 @@ from markovia import priors
 from markovia.data.parameters import Array, finite_array, require
 from markovia.data.sequences import Observations
 from markovia.emissions import linear_kernels
-from markovia.emissions.base import Family, Program, Support, averages, logs, unpack
+from markovia.emissions.base import Program, Support, averages, logs, unpack
 from markovia.emissions.columnwise import Columnwise, Field
+from markovia.emissions.family import Family
 from markovia.emissions.linear_kernels import extra_of, score
 from markovia.emissions.poisson import COUNTS, LOG_FACTORIALS, log_factorial
 from markovia.engine.compiler import Kernel

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from markovia.data.encoding import Alphabet, as_numbers, symbols_in
 from markovia.data.parameters import Array, distinct, distributions, whole_number
 from markovia.data.sequences import Observations
-from markovia.emissions.base import Emissions, Family, Program, Support, Table, choose, logs, unpack
+from markovia.emissions.base import Emissions, Program, Support, Table, choose, logs, unpack
+from markovia.emissions.family import Family
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.lanes import LANES, Vector, minimum
 from markovia.engine.memory import Floats, Rows, as_floats, gather

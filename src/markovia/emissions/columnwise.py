@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovia.data.parameters import Array, finite_array, require
 from markovia.data.sequences import Observations
-from markovia.emissions.base import LARGEST, NO_WEIGHT, Emissions, Family, Support, Table, averages, headers
+from markovia.emissions.base import LARGEST, NO_WEIGHT, Emissions, Support, Table, averages, headers
 from markovia.emissions.covariances import variance_floors
+from markovia.emissions.family import Family
 from markovia.errors import ModelError
 from markovia.priors import Domain, Mask, Parameter, Prior, Rules
 

@@ -18,7 +18,6 @@ from markovia.emissions.base import (
     NO_WEIGHT,
     USER_FAMILIES,
     Emissions,
-    Family,
     Program,
     Support,
     Table,
@@ -26,6 +25,7 @@ from markovia.emissions.base import (
 )
 from markovia.emissions.callbacks import Callbacks
 from markovia.emissions.columnwise import POSITIVES, TINY
+from markovia.emissions.family import Family
 from markovia.emissions.gaussian import REALS
 from markovia.emissions.poisson import COUNTS
 from markovia.emissions.registry import FAMILIES

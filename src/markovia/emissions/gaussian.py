@@ -16,7 +16,6 @@ from markovia.emissions import gaussian_diagonal, gaussian_estimates, gaussian_f
 from markovia.emissions.base import (
     LARGEST,
     Emissions,
-    Family,
     Program,
     Support,
     Table,
@@ -24,6 +23,7 @@ from markovia.emissions.base import (
     headers,
     rows_by_state,
 )
+from markovia.emissions.family import Family
 from markovia.emissions.gaussian_estimates import Moments
 from markovia.errors import ModelError
 from markovia.priors import InverseGamma, InverseWishart, Normal, Parameter, Rules

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from markovia.data.parameters import Array, distributions, require_shape
-from markovia.emissions.base import Family
+from markovia.emissions.family import Family
 from markovia.emissions.gaussian import Form, Gaussian, GaussianFamily, checked_parameters
 from markovia.emissions.mixture import Mixture, MixtureFamily
 

@@ -13,7 +13,8 @@ from markovia.data.encoding import as_numbers
 from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
 from markovia.emissions import generalised_kernels, linear
-from markovia.emissions.base import Family, Program, Support
+from markovia.emissions.base import Program, Support
+from markovia.emissions.family import Family
 from markovia.emissions.linear import Linear, Shared
 from markovia.engine import newton
 from markovia.errors import ModelError

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import numbers
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,47 +15,19 @@ from markovia.data.sequences import Observations
 from markovia.emissions import independent_kernels
 from markovia.emissions.base import (
     Emissions,
-    Family,
     Labels,
     Lengths,
     Program,
     Support,
     Table,
-    as_family,
-    default_family,
     headers,
     require_emissions,
 )
+from markovia.emissions.family import Family, as_family, default_family
+from markovia.emissions.positions import Positions, checked_positions, columns_of, in_turn
 from markovia.emissions.wrapper import Divide, Estimate, guess_member, prefixed
 from markovia.errors import DataError, ModelError
 from markovia.priors import Parameter, Rules, under
-
-Positions = list[list[int]]
-
-
-def _in_turn(parts: Sequence[Emissions]) -> Positions:
-    columns = itertools.count()
-    return [list(itertools.islice(columns, part.n_features)) for part in parts]
-
-
-def _checked_positions(positions: Any, parts: Sequence[Emissions]) -> Positions:
-    widths = [part.n_features for part in parts]
-    try:
-        given = [list(columns) for columns in positions]
-        flat = list(itertools.chain(*given))
-        whole = all(isinstance(column, numbers.Integral) for column in flat)
-        if whole and list(map(len, given)) == widths and sorted(flat) == list(range(sum(widths))):
-            return [list(map(int, columns)) for columns in given]
-    except TypeError:
-        pass
-    raise ModelError(f"positions must list each part's columns, and each column once, like {_in_turn(parts)}")
-
-
-def _columns_of(observations: Observations, positions: list[int]) -> Observations:
-    """Some of the columns, under names that still lead to them in errors."""
-    taken, names = copy.copy(observations), observations.columns or range(observations.values.shape[1])
-    taken.values, taken.columns = observations.values[:, positions], tuple(names[d] for d in positions)
-    return taken
 
 
 class Independent(Emissions):
@@ -76,7 +47,7 @@ class Independent(Emissions):
                 raise ModelError(
                     f"parts[{k}] has {part.n_states} states, but parts[0] has {parts[0].n_states}"
                 )
-        self._set_parts(parts, _in_turn(parts) if positions is None else _checked_positions(positions, parts))
+        self._set_parts(parts, in_turn(parts) if positions is None else checked_positions(positions, parts))
 
     def _set_parts(self, parts: Sequence[Emissions], positions: Positions) -> None:
         self._set(parts=tuple(parts), _positions=positions)
@@ -109,8 +80,8 @@ class Independent(Emissions):
         return copy.deepcopy(self._positions)
 
     def arguments(self) -> dict[str, Any]:
-        in_turn = self._positions == _in_turn(self.parts)
-        return ({} if in_turn else {"positions": self.positions}) | {"parts": self.parts}
+        is_plain = self._positions == in_turn(self.parts)
+        return ({} if is_plain else {"positions": self.positions}) | {"parts": self.parts}
 
     def members(self) -> Sequence[Emissions]:
         return self.parts
@@ -167,7 +138,7 @@ class Independent(Emissions):
     def encode(self, observations: Observations) -> NDArray[Any]:
         self._require_width(observations)
         pairs = zip(self.parts, self._positions, strict=True)
-        return self._joined_rows(part.encode(_columns_of(observations, d)) for part, d in pairs)
+        return self._joined_rows(part.encode(columns_of(observations, d)) for part, d in pairs)
 
     def with_context(
         self, values: NDArray[Any], lengths: Lengths | None, inputs: Observations | None
@@ -178,6 +149,9 @@ class Independent(Emissions):
         if not self.conditional:
             return super().scored(values)
         return np.any([part.scored(own) for part, own in self._each_row(values)], axis=0)
+
+    def scored_values(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        return self._joined(part.scored_values(own) for part, own in self._each_row(values))
 
     def decode(self, values: NDArray[Any]) -> NDArray[Any]:
         return self._joined(part.decode(own) for part, own in self._each(values))
@@ -305,6 +279,6 @@ class _Family(Family):
             ([names.index(name) for name in columns], family) for columns, family in self.parts if columns
         ]
         rest = (d for d, name in enumerate(names) if name not in asked)
-        parts += [([d], default_family(_columns_of(observations, [d]))) for d in rest]
-        blanks = [family.blank(_columns_of(observations, d), n_states) for d, family in parts]
+        parts += [([d], default_family(columns_of(observations, [d]))) for d in rest]
+        blanks = [family.blank(columns_of(observations, d), n_states) for d, family in parts]
         return Independent(blanks, positions=[d for d, _ in parts])

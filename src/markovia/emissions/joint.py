@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from markovia.data.sequences import Observations
-from markovia.emissions.base import Emissions, Family, Labels
+from markovia.emissions.base import Emissions, Labels
+from markovia.emissions.family import Family
 from markovia.errors import ModelError
 
 Sizes = tuple[int, ...]

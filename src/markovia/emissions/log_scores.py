@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovia.data.parameters import Array, distributions, require, require_shape, whole_number
 from markovia.data.sequences import Observations
-from markovia.emissions.base import LARGEST, Emissions, Family, Program, Support, Table, unpack
+from markovia.emissions.base import LARGEST, Emissions, Program, Support, Table, unpack
+from markovia.emissions.family import Family
 from markovia.emissions.tied import Tied
 from markovia.engine.compiler import Kernel
 from markovia.engine.lanes import is_nan, where

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from markovia.data.parameters import Array, distributions, finite_array, require_shape, whole_number
 from markovia.data.sequences import Observations
 from markovia.emissions import categorical, contexts
-from markovia.emissions.base import Family, Labels, Lengths, Program, Support, Table
+from markovia.emissions.base import Labels, Lengths, Program, Support, Table
 from markovia.emissions.categorical import Categorical
 from markovia.emissions.conditional import Conditional, require_lags
+from markovia.emissions.family import Family
 from markovia.errors import ModelError
 from markovia.priors import Dirichlet, Parameter, Rules, best_rows, row_slopes
 

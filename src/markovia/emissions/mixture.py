@@ -11,16 +11,15 @@ from markovia.data.parameters import Array, distributions, whole_number
 from markovia.data.sequences import Observations
 from markovia.emissions.base import (
     Emissions,
-    Family,
     Labels,
     Lengths,
     Program,
     Table,
-    as_family,
     choose,
     logs,
     require_emissions,
 )
+from markovia.emissions.family import Family, as_family
 from markovia.emissions.mixture_kernels import KERNELS
 from markovia.emissions.wrapper import Divide, Estimate, Wrapper, prefixed
 from markovia.errors import ModelError

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from markovia.data.encoding import as_numbers
 from markovia.data.parameters import Array, distributions, whole_number
 from markovia.data.sequences import Observations
-from markovia.emissions.base import Emissions, Family, Program, Support, Table, averages, headers, logs
+from markovia.emissions.base import Emissions, Program, Support, Table, averages, headers, logs
 from markovia.emissions.binomial import binomial_cdf
+from markovia.emissions.family import Family
 from markovia.emissions.multinomial_kernels import KERNELS
 from markovia.emissions.poisson import COUNTS, LOG_FACTORIALS
 from markovia.errors import DataError, ModelError

@@ -8,17 +8,11 @@ import numpy as np
 
 from markovia.data.parameters import whole_number
 from markovia.data.sequences import Observations
-from markovia.emissions.base import (
-    Emissions,
-    Family,
-    Table,
-    as_family,
-    default_family,
-    headers,
-    require_emissions,
-)
-from markovia.emissions.independent import Independent, _columns_of
+from markovia.emissions.base import Emissions, Table, headers, require_emissions
+from markovia.emissions.family import Family, as_family, default_family
+from markovia.emissions.independent import Independent
 from markovia.emissions.joint import MOST_STATES, Names, SizedFamily, Sizes, digits, numbered
+from markovia.emissions.positions import columns_of
 from markovia.emissions.tied import Tied
 from markovia.errors import DataError, ModelError
 
@@ -88,7 +82,7 @@ class _Family(SizedFamily):
                 f"{n} chains cannot share {n_columns} column(s); give widths= that add up to them"
             )
         shares = (
-            _columns_of(observations, own.tolist())
+            columns_of(observations, own.tolist())
             for own in np.split(np.arange(n_columns), np.cumsum(widths[:-1]))
         )
         return PerChain(

@@ -9,17 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovia.data.parameters import Array, finite_array, require
 from markovia.data.sequences import Observations
-from markovia.emissions.base import (
-    Emissions,
-    Family,
-    Program,
-    Support,
-    Table,
-    averages,
-    headers,
-    logs,
-    unpack,
-)
+from markovia.emissions.base import Emissions, Program, Support, Table, averages, headers, logs, unpack
+from markovia.emissions.family import Family
 from markovia.engine.compiler import Kernel, inline
 from markovia.engine.elementary import log_gamma
 from markovia.engine.lanes import Vector, any_lane, is_nan, lane_sum, maximum, splat, where

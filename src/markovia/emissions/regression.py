@@ -12,8 +12,9 @@ from markovia.data.parameters import Array
 from markovia.data.sequences import Observations
 from markovia.emissions import covariances as spreads
 from markovia.emissions import gaussian_estimates, linear, regression_kernels
-from markovia.emissions.base import LARGEST, Family, Labels, Lengths, Program, Support, Table
+from markovia.emissions.base import LARGEST, Labels, Lengths, Program, Support, Table
 from markovia.emissions.conditional import require_lags
+from markovia.emissions.family import Family
 from markovia.emissions.gaussian import Form, Gaussian, GaussianFamily
 from markovia.emissions.lags import autoregressed
 from markovia.emissions.linear import Linear, Shared

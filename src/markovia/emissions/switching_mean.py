@@ -16,8 +16,9 @@ from markovia.data.parameters import Array, finite_array, require, require_shape
 from markovia.data.sequences import Observations
 from markovia.emissions import gaussian_estimates, linear, regression_kernels
 from markovia.emissions.autoregressive import Autoregressive, checked_lags
-from markovia.emissions.base import LARGEST, Family, Labels, Lengths, Program, Support, Table
+from markovia.emissions.base import LARGEST, Labels, Lengths, Program, Support, Table
 from markovia.emissions.conditional import Conditional, require_lags
+from markovia.emissions.family import Family
 from markovia.emissions.gaussian import Form, Gaussian, GaussianFamily
 from markovia.emissions.lags import autoregressed
 from markovia.emissions.linear import Shared

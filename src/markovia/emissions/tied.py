@@ -9,17 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from markovia.data.parameters import Array, finite_array, require
 from markovia.data.sequences import Observations
-from markovia.emissions.base import (
-    Emissions,
-    Family,
-    Labels,
-    Lengths,
-    Program,
-    Table,
-    as_family,
-    require_emissions,
-    unpack,
-)
+from markovia.emissions.base import Emissions, Labels, Lengths, Program, Table, require_emissions, unpack
+from markovia.emissions.family import Family, as_family
 from markovia.emissions.wrapper import Divide, Estimate, Wrapper, prefixed
 from markovia.engine.compiler import Kernel, call
 from markovia.engine.job import COLLECT, N_STATES, SCORE

@@ -42,6 +42,9 @@ class Wrapper(Emissions):
     def scored(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         return self._inner.scored(values)
 
+    def scored_values(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        return self._inner.scored_values(values)
+
     def decode(self, values: NDArray[Any]) -> NDArray[Any]:
         return self._inner.decode(values)
 

@@ -14,17 +14,16 @@ from markovia.data.parameters import Array, finite_array, require, require_shape
 from markovia.data.sequences import Observations
 from markovia.emissions.base import (
     Emissions,
-    Family,
     Labels,
     Program,
     Support,
     Table,
-    as_family,
     averages,
     headers,
     logs,
     require_emissions,
 )
+from markovia.emissions.family import Family, as_family
 from markovia.emissions.wrapper import Divide, Estimate, Wrapper, guess_member, prefixed
 from markovia.emissions.zero_inflated_kernels import KERNELS
 from markovia.engine import direct

@@ -9,7 +9,7 @@ import numpy as np
 
 from markovia.data.parameters import Seed, generator, whole_number
 from markovia.data.sequences import Data
-from markovia.emissions.base import Family
+from markovia.emissions.family import Family
 from markovia.engine import inference
 from markovia.errors import ModelError
 from markovia.learn.em import Climb, Method, Recipe
@@ -78,7 +78,7 @@ def fit(
     emissions, and `forbid` lists (from, to) moves.
     """
     given = {name: value for name, value in locals().items() if name not in ("x", "init")}
-    if issubclass(init if isinstance(init, type) else type(init), ContinuousHMM):
+    if is_continuous(init):
         from markovia.learn.continuous import fit_continuous
 
         return fit_continuous(x, init, given)  # type: ignore[arg-type, return-value]
@@ -106,6 +106,10 @@ def fit(
     ).task(x)
     with progress_bar(progress) as on_step:
         return solve(task, restarts, race, seed, on_step)
+
+
+def is_continuous(init: object) -> bool:
+    return issubclass(init if isinstance(init, type) else type(init), ContinuousHMM)
 
 
 def solve(task: Task, restarts: int | None, race: bool, seed: Seed, on_step: OnStep) -> Fit:

@@ -10,10 +10,11 @@ from markovia.chains.factorial import FactorialChain
 from markovia.chains.markov import uniform_chain
 from markovia.data.sequences import Observations
 from markovia.emissions.additive import Additive
-from markovia.emissions.base import Emissions, as_family
-from markovia.emissions.independent import _columns_of
+from markovia.emissions.base import Emissions
+from markovia.emissions.family import as_family
 from markovia.emissions.joint import SizedFamily
 from markovia.emissions.per_chain import PerChain
+from markovia.emissions.positions import columns_of
 from markovia.engine.pieces import NONE_KNOWN
 from markovia.errors import ModelError
 from markovia.learn import labels
@@ -29,7 +30,7 @@ def labelled_chain(family: JointFamily, named: Observations, n_states: int | Non
     width = named.values.shape[1]
     if family.n_chains not in (None, width):
         raise ModelError(f"there are {family.n_chains} chains, but known_states has {width} column(s)")
-    states = [labels.state_names(_columns_of(named, [m]), n_states) for m in range(width)]
+    states = [labels.state_names(columns_of(named, [m]), n_states) for m in range(width)]
     sizes, names = list(map(len, states)), named.columns
     is_named = names is not None and "known_states" not in names
     blank = family.kind.uniform(dict(zip(names or (), sizes, strict=True)) if is_named else sizes)
@@ -68,6 +69,6 @@ class JointStarts(Starts):
         """Chain m and its columns, as a plain model."""
         own, known = blank.emitters[m], self._batch.known
         known = self._chain.unnumbered(known)[:, m].copy() if len(known) else known
-        data = Dataset(_columns_of(self._data.observations, blank.positions[m]), own, known)
+        data = Dataset(columns_of(self._data.observations, blank.positions[m]), own, known)
         recipe = self._recipe._replace(rules=Rules(self._recipe.rules.floors[m]))
         return Starts(data, uniform_chain(own.n_states), True, own, recipe)

@@ -15,7 +15,8 @@ from markovia.chains.registry import CHAINS
 from markovia.data.inputs import UNREAD
 from markovia.data.parameters import whole_number
 from markovia.data.sequences import Columns, Data, Observations
-from markovia.emissions.base import Emissions, Family, as_family, default_family
+from markovia.emissions.base import Emissions
+from markovia.emissions.family import Family, as_family, default_family
 from markovia.engine.pieces import NONE_KNOWN
 from markovia.errors import DataError, ModelError
 from markovia.learn import joint, knowledge, labels
@@ -71,6 +72,9 @@ class Options:
     lengths: Any = None
     by: Any = None
     inputs: Any = None
+    spare_inputs: bool = (
+        False  # the model may leave them unread, as when it is compared with one that reads them
+    )
 
     def task(self, x: Data) -> Task:
         self._check()
@@ -83,7 +87,7 @@ class Options:
         chain = self._chain(choice, observations, named)
         first = self._blank(observations, chain) if init is None else init.emissions
         match_score_columns(observations, chain, first)
-        if self.inputs is not None and not (chain.reads_inputs or first.reads_inputs):
+        if self.inputs is not None and not (chain.reads_inputs or first.reads_inputs or self.spare_inputs):
             raise ModelError(f"{UNREAD}; ask for such a model with chain= or emissions=")
         known = NONE_KNOWN
         if named is not None:
@@ -122,7 +126,8 @@ class Options:
         if self.init is None:
             return
         if not isinstance(self.init, HMM):
-            raise ModelError(f"init must be an HMM, not {type(self.init).__name__}")
+            hint = "; use mk.fit_segmental" * (getattr(self.init, "kind", None) == "segmental_hmm")
+            raise ModelError(f"init must be an HMM, not {type(self.init).__name__}{hint}")
         if self.chain is not None or self.emissions not in (None, self.init.emissions.kind):
             raise ModelError("init= sets the chain and the emissions, so leave out chain= and emissions=")
         if self.tie is not None:
