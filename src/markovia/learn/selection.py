@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal, get_args
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from markovia.chains.base import Chain
 from markovia.data.parameters import Seed, whole_number
 from markovia.data.sequences import Data
-from markovia.engine import inference
-from markovia.errors import DataError, MarkoviaError, ModelError
+from markovia.errors import MarkoviaError, ModelError
+from markovia.learn.candidates import Search, candidates, compare, is_listed
 from markovia.learn.fitting import solve
+from markovia.learn.held_out import cross_validate, require_possible
 from markovia.learn.options import ChainChoice, Options, Task, TooManyStatesError
 from markovia.learn.progress import progress_bar
 from markovia.learn.results import Fit
-from markovia.models.dataset import Dataset
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +36,9 @@ class Selection:
 
     @property
     def _remarks(self) -> list[str]:
-        return [f"Best by {self.criterion.upper()}: {self.best.model.n_states} state(s).", *self.notes]
+        best = self.table["rank"].idxmin()  # with several chains, not the number of joint states
+        size = f"{best} state(s)" if best == self.best.model.n_states else f"n_states={best}"
+        return [f"Best by {self.criterion.upper()}: {size}.", *self.notes]
 
     def __repr__(self) -> str:
         return "\n".join([self.table.to_string(float_format="{:.3f}".format), *self._remarks])
@@ -56,7 +55,7 @@ def select(
     n_states: Iterable[int] = range(1, 7),
     criterion: Criterion = "bic",
     folds: int = 5,
-    chain: ChainChoice = None,
+    chain: ChainChoice | Sequence[ChainChoice] | Mapping[Any, ChainChoice] = None,
     restarts: int | None = None,
     race: bool = True,
     seed: Seed = None,
@@ -69,23 +68,25 @@ def select(
     second half in `folds` blocks, each predicted from all that precedes it. `chain` is a kind of chain, as
     for `fit`, or makes one from a number, as `MarkovChain.left_to_right` does. The
     other options are those of `fit`.
+
+    A list or a dict for `chain`, `emissions` or `init` gives a `Comparison` of those, on the same values.
     """
     if criterion not in get_args(Criterion):
         raise ModelError(f"criterion is {criterion!r}, but must be one of {', '.join(get_args(Criterion))}")
-    if isinstance(options.get("init"), list | tuple | Mapping):
-        from markovia.learn.candidates import select_among
-
-        models, options["chain"], options["restarts"] = options.pop("init"), chain, restarts
-        return select_among(x, models, criterion, options)  # type: ignore[return-value]
+    folds = whole_number("folds", folds, 2)
+    for name in ("tie", "forbid"):  # every size reads these, which would use up an iterator
+        if isinstance(options.get(name), Iterator):
+            options[name] = list(options[name])
+    if any(map(is_listed, (chain, options.get("emissions"), options.get("init")))):
+        choices = candidates(options | {"chain": chain}, _candidates(n_states))
+        with progress_bar(progress) as on_step:
+            search = Search(restarts, race, seed, on_step)
+            return compare(x, choices, criterion, folds, search)  # type: ignore[return-value]
     if "init" in options or isinstance(chain, Chain):
         raise ModelError(
             "a model or a chain has one number of states; select takes chain= as a function of that number, "
             "such as mk.MarkovChain.left_to_right, or as a .family(...)"
         )
-    folds = whole_number("folds", folds, 2)
-    for name in ("tie", "forbid"):  # every size reads these, which would use up an iterator
-        if isinstance(options.get(name), Iterator):
-            options[name] = list(options[name])
     fits, held_out, notes = {}, {}, []
     refusals: list[MarkoviaError] = []
     with progress_bar(progress) as on_step:
@@ -95,9 +96,9 @@ def select(
 
         for n in _candidates(n_states):
             try:
-                task = Options(n_states=n, chain=chain, **options).task(x)
+                task = Options(n_states=n, chain=cast(ChainChoice, chain), **options).task(x)
                 if criterion == "cv":
-                    held_out[n] = _cross_validate(task, folds, fitted)
+                    held_out[n] = cross_validate(task, folds, fitted)
                 fits[n] = fitted(task)
             except TooManyStatesError as error:
                 if not fits:
@@ -121,28 +122,6 @@ def _candidates(n_states: Any) -> list[int]:
     return candidates
 
 
-def _cross_validate(task: Task, folds: int, fitted: Callable[[Task], Fit]) -> float:
-    data, total = task.data, 0.0
-    lengths, weights = data.observations.sequence_lengths(), data.batch.weights
-
-    def score(fit: Fit, part: Dataset) -> float:
-        return part.total(part.run(fit.model._solver, inference.LIKELIHOOD).log_totals)
-
-    if len(lengths) > 1:
-        for fold in range(min(folds, len(lengths))):
-            out = np.arange(len(lengths)) % folds == fold
-            total += score(fitted(task._replace(data=data.sequences(~out))), data.sequences(out))
-        return total
-    if lengths[0] < 2 * folds:
-        raise DataError(f"{lengths[0]} rows are too few to cross-validate in {folds} blocks")
-    stops = np.linspace(lengths[0] // 2, lengths[0], folds + 1).astype(np.int64)
-    for past, future in pairwise(stops):
-        before, through = (data.part(np.arange(stop), np.array([stop]), weights) for stop in (past, future))
-        fit = fitted(task._replace(data=before))
-        total += score(fit, through) - fit.log_likelihood
-    return total
-
-
 def _ranked(
     fits: dict[int, Fit], held_out: dict[int, float], criterion: Criterion, notes: list[str]
 ) -> Selection:
@@ -158,11 +137,8 @@ def _ranked(
         }
         for n, fit in fits.items()
     }
-    if held_out and max(held_out.values()) == -math.inf:
-        raise DataError(
-            "held-out data are impossible under every fit, as when they have a symbol that the rest lack; "
-            "smoothing leaves room for such things"
-        )
+    if held_out:
+        require_possible(held_out.values())
     sign = -1 if criterion == "cv" else 1
     costs = {n: sign * row[criterion] for n, row in rows.items()}
     order = sorted(fits, key=lambda n: (costs[n] == math.inf, rows[n]["collapsed"], costs[n]))

@@ -18,6 +18,8 @@ from markovia.engine.pieces import NONE_KNOWN, Batch
 from markovia.errors import DataError, ImpossibleSequenceError
 from markovia.models.solver import Solver
 
+_MOST_TABLE_BYTES = 4 << 30
+
 
 def match_score_columns(observations: Observations, chain: Chain, emissions: Emissions) -> None:
     """Log-scores have a column for each state. Columns that bear the states' names are matched by them."""
@@ -83,6 +85,13 @@ class Dataset:
         twin.batch.plans = batch.plans
         return twin
 
+    def scoring_only(self, chosen: NDArray[np.bool_]) -> Self:
+        """The same rows, where the (T, D) values not chosen count as gaps, but still serve as lags."""
+        batch, twin = self.batch, copy.copy(self)
+        twin.batch = Batch(batch.values.astype(np.float64), batch.lengths, batch.known, batch.weights)
+        twin.observed[~chosen] = np.nan
+        return twin
+
     def part(self, rows: NDArray[np.intp], lengths: NDArray[np.int64], weights: Array | None) -> Self:
         """Some rows as sequences of their own. Errors still name the user's rows."""
         batch, part = self.batch, copy.copy(self)
@@ -136,6 +145,20 @@ class Dataset:
         if solver.chain.unbounded:
             self.check()
         return solver.bounded(request, self.batch, ahead)
+
+    def require_room(self, width: int, what: str, way_out: str = "Give fewer rows at a time") -> None:
+        """Call this before making a table with `width` numbers for each row."""
+        if (size := 8 * len(self.batch.values) * width) > _MOST_TABLE_BYTES:
+            raise DataError(
+                f"{len(self.batch.values):,} rows of {width:,} {what} would take about {size >> 30:,} GB; "
+                f"the limit is {_MOST_TABLE_BYTES >> 30} GB. {way_out}"
+            )
+
+    def for_nodes(self, solver: Solver, request: Request) -> Solver:
+        """Like `bounded`, for a caller that will hold a number for each row and node."""
+        solver = self.bounded(solver, request)
+        self.require_room(solver.problem.n_nodes, "internal states")
+        return solver
 
     def check(self) -> None:
         self._emissions.check(self.observations, self.batch.values)

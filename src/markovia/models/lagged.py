@@ -25,7 +25,7 @@ def smoothed_scorers(solver: Solver, data: Dataset) -> Array:
     """(T, states of the emissions), which for emissions with a memory are tuples."""
     if not solver.emissions.memory:
         return data.explain(solver, inference.SMOOTH)[1].output
-    solver = data.bounded(solver, inference.SMOOTH)
+    solver = data.for_nodes(solver, inference.SMOOTH)
     nodes = data.explain(solver, inference.SMOOTH._replace(by_node=True))[1].output
     return by_scorer(solver.problem.graph, nodes, solver.emissions.n_scored)
 
@@ -60,7 +60,7 @@ def filled_in_order(emissions: Emissions, data: Dataset, probs: Array) -> Array:
         emissions.n_lags,
     )
     gaps = np.flatnonzero(np.isnan(values).any(axis=1))
-    following = _next_values(values, lengths, gaps)
+    following = next_values(values, lengths, gaps)
     # Gaps further apart than the lags do not wait for each other, so each round takes one from every cluster.
     places = np.arange(len(gaps))
     turns = places - np.maximum.accumulate(np.where(np.diff(gaps, prepend=-lags - 1) > lags, places, 0))
@@ -82,7 +82,7 @@ def filled_in_order(emissions: Emissions, data: Dataset, probs: Array) -> Array:
     return values
 
 
-def _next_values(values: Array, lengths: NDArray[np.int64], rows: NDArray[np.intp]) -> Array:
+def next_values(values: Array, lengths: NDArray[np.int64], rows: NDArray[np.intp]) -> Array:
     """For these rows, each column's next value. If the sequence has none left, the first in all the data."""
     found, stops = np.empty((len(rows), values.shape[1])), np.cumsum(lengths)
     for d, column in enumerate(values.T):
