@@ -23,6 +23,7 @@ from markovia.data.inputs import inputs_for_sample
 from markovia.data.parameters import Array, Seed, distinct, generator
 from markovia.data.parameters import Table as Table
 from markovia.data.sequences import Data, Observations
+from markovia.data.sparse import is_sparse
 from markovia.engine.graph import Graph
 from markovia.engine.launch import Statistics
 from markovia.engine.scoring import Scorer
@@ -247,6 +248,17 @@ class ChainFamily(ABC):
     @abstractmethod
     def blank(self, observations: Observations, n_states: int) -> Chain:
         """A chain whose states are all alike, and under which these data are possible."""
+
+
+def require_dense(kind: str, transitions: Any) -> None:
+    """For a kind of chain that takes no other chain, and no sparse matrix, as its transitions."""
+    for given in transitions[:1] if isinstance(transitions, list | tuple) else [transitions]:
+        if isinstance(given, Chain) or is_sparse(given):
+            other = type(given).__name__ if isinstance(given, Chain) else "sparse matrix"
+            raise ModelError(
+                f"a {kind} does not combine with a {other}; give its transitions as a dense array, "
+                "with zeros for the moves that cannot happen"
+            )
 
 
 def refuse_if_huge(n_nodes: int, n_edges: int, what: str, way_out: str) -> None:

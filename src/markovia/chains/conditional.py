@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from markovia.chains.base import require_dense
 from markovia.data.documents import Storable
 from markovia.data.parameters import Array, distinct, distributions, require_shape
 from markovia.engine.launch import Statistics
@@ -39,6 +40,7 @@ class Conditional(Storable):
         )
         if not listed:
             raise ModelError("parents is empty; a chain that depends on no other is a MarkovChain")
+        require_dense("Conditional", transitions)
         moves = distributions("transitions", transitions, len(listed) + 2)
         n = moves.shape[-1]
         require_shape("transitions", moves, (*moves.shape[:-2], n, n), "its last two axes are from and to")

@@ -120,6 +120,15 @@ class CoupledChain(Chain):
         shape = [size if axis in axes else 1 for axis, size in enumerate(self.sizes * 2)]
         return self.members[m].transitions.transpose(np.argsort(axes)).reshape(shape)
 
+    def dwell_times(self) -> Array:
+        """Of the joint states: each lasts until any chain moves."""
+        self.require_exact()
+        states, staying = np.indices(self.sizes).reshape(len(self.sizes), -1), np.ones(self.n_states)
+        for m, member in enumerate(self.members):
+            staying *= member.transitions[tuple(states[[*self.reads[m], m]])]
+        with np.errstate(divide="ignore"):
+            return 1 / (1 - staying)
+
     def split(self, columns: NDArray[Any]) -> list[NDArray[Any]]:
         """Each chain's share of an array whose last axis runs over the states of one chain after another."""
         return np.split(columns, np.cumsum(self.sizes[:-1]), axis=-1)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovia.chains import logit_kernels, logits
-from markovia.chains.base import NO_RULES, ChainFamily, Indices, Table, refuse_if_huge
+from markovia.chains.base import NO_RULES, ChainFamily, Indices, Table, refuse_if_huge, require_dense
 from markovia.chains.driven import DrivenChain
 from markovia.chains.logits import Beliefs, Logits
 from markovia.chains.markov import MarkovChain, uniform_chain
@@ -73,6 +73,7 @@ class LogitChain(DrivenChain):
     ) -> None:
         if isinstance(start, str):
             self.with_stationary_start()
+        require_dense("LogitChain", transitions)
         plain = MarkovChain(transitions, start=start, state_names=state_names)
         on_moves = _checked_effects("effects", effects, plain.transitions.shape)
         on_start = _checked_effects("start_effects", start_effects, plain.start.shape)

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovia.chains.base import NO_RULES, ChainFamily, Indices, Table
+from markovia.chains.base import NO_RULES, ChainFamily, Indices, Table, require_dense
 from markovia.chains.driven import DrivenChain, positions_in, scorer_of
 from markovia.chains.markov import MarkovChain, uniform_chain
 from markovia.data import covariates
@@ -84,6 +84,7 @@ class TimeVaryingChain(DrivenChain):
             raise ModelError("chosen_by must be 'step', 'cycle' or 'input', and learned True or False")
         if isinstance(start, str):
             self.with_stationary_start()
+        require_dense("TimeVaryingChain", transitions)
         _require_room(np.size(transitions) if isinstance(transitions, np.ndarray) else 0, learned)
         matrices = probabilities("transitions", transitions, 3)
         count, n, _ = matrices.shape

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.chains.base import Chain
+from markovia.chains.coupled import CoupledChain
 from markovia.data.parameters import Array
 from markovia.emissions.base import Emissions
 from markovia.emissions.covariances import correlations_of
@@ -119,15 +120,21 @@ class Entries:
         import pandas as pd
 
         pairs = [
-            (name, (" -> " if name == "transitions" or parameter.state_axes else ", ").join(parts))
+            (name, self._joined(name, parts))
             for name, parameter in self.parameters.items()
             for parts in self._entry_names(name, parameter)
         ]
         return pd.MultiIndex.from_tuples(pairs, names=["parameter", "entry"])
 
+    def _joined(self, name: str, parts: Sequence[str]) -> str:
+        if name in self._in_chain and name.endswith(".transitions"):  # any parents' states come first
+            return f"{', '.join(parts[:-1])} -> {parts[-1]}"
+        return (" -> " if name == "transitions" or self.parameters[name].state_axes else ", ").join(parts)
+
     def _entry_names(self, name: str, parameter: Parameter) -> Iterable[Sequence[str]]:
         if parameter.places is None:
-            return itertools.product(*self._axis_names(name, parameter))
+            leading = _member_axes(self.model, name)
+            return itertools.product(*leading, *list(self._axis_names(name, parameter))[len(leading) :])
         names = [*map(str, self.model.state_names), "end"]
         return ([names[state] for state in place if state >= 0] for place in parameter.places.tolist())
 
@@ -148,6 +155,22 @@ class Entries:
                 names = _symbols_of(model, size) if parameter.domain == "simplex" else None
                 names = names or (None if name in self._in_chain else model.columns)
             yield list(map(str, names if names and len(names) == size else range(size)))
+
+
+def _member_axes(model: HMM, name: str) -> list[list[str]]:
+    """In a model of several chains, the names along those leading axes that run over one chain's states."""
+    chain = model.chain
+    if not isinstance(chain, CoupledChain):
+        return []
+    states = [list(map(str, member.state_names)) for member in chain.members]
+    is_by_chain = hasattr(model.emissions, "sizes")
+    for m, (own, reads) in enumerate(zip(chain.names, chain.reads, strict=True)):
+        if name == f"{own}.transitions":
+            parents = ([f"{chain.names[c]} {state}" for state in states[c]] for c in reads[:-1])
+            return [*parents, states[m], states[m]]
+        if name == f"{own}.start" or (is_by_chain and name.split(".")[1:2] == [str(m)]):
+            return [states[m]] if parameters_of(model)[name].values.shape[0] == len(states[m]) else []
+    return [["all"]] if is_by_chain and name in ("baseline", "noise") else []
 
 
 def _symbols_of(model: HMM, size: int) -> Any:

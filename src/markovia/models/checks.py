@@ -21,6 +21,7 @@ from markovia.models.predictive import mixed_cdf
 from markovia.models.simulation import simulate_like
 
 _LEAST_TAIL = 2.0**-53  # the closest that a float gets to 1; the lower tail is cut to match
+_BLOCK_CELLS = 1 << 20
 _SIMULATED_ROWS = 100_000
 _MOST_COPIES = 50
 _RUNS_PER_BIN = 10
@@ -63,16 +64,25 @@ def _first_rows(data: Dataset) -> NDArray[np.int64]:
 
 def _predicted(hmm: HMM, data: Dataset) -> Array:
     """P(the emissions' state at t | the rows before t), up to a factor where the chain can end."""
-    solver = data.bounded(hmm._solver, inference.FILTER)
+    solver = data.for_nodes(hmm._solver, inference.FILTER)
     filtered = data.explain(solver, inference.FILTER._replace(by_node=True))[1].output
     chain, graph, firsts = solver.chain, solver.problem.graph, _first_rows(data)
-    scores = chain.class_scores(data.chain_columns) if isinstance(chain, DrivenChain) else None
-    nodes = np.roll(graph.step(filtered, scores), 1, axis=0)
-    nodes[firsts] = graph.start
-    if scores is not None:
+    columns, n_scored = data.chain_columns, hmm.emissions.n_scored
+
+    def scores_at(rows: Any) -> Array | None:
+        return chain.class_scores(columns[rows]) if isinstance(chain, DrivenChain) else None
+
+    probs = np.empty((len(filtered) + 1, n_scored))
+    size = max(_BLOCK_CELLS // (graph.n_edges if graph.weights.ndim == 1 else graph.n_nodes), 1)
+    for first in range(0, len(filtered), size):  # a step holds a number for each row and edge
+        rows = slice(first, first + size)
+        probs[1:][rows] = by_scorer(graph, graph.step(filtered[rows], scores_at(rows)), n_scored)
+    starts = graph.start
+    if (scores := scores_at(firsts)) is not None:
         classes = graph.roles.start_classes
-        nodes[firsts] *= np.where(classes >= 0, np.exp(scores[firsts][:, classes]), 1.0)
-    return by_scorer(graph, nodes, hmm.emissions.n_scored)
+        starts = starts * np.where(classes >= 0, np.exp(scores[:, classes]), 1.0)
+    probs[firsts] = by_scorer(graph, starts, n_scored)
+    return probs[:-1]
 
 
 def _log_predicted(hmm: HMM, data: Dataset) -> Array:

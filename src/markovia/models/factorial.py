@@ -76,6 +76,9 @@ class FactorialHMM(HMM):
     def replace(self, **changes: Any) -> Self:
         return HMM(**self.arguments() | changes)  # type: ignore[return-value]
 
+    def _of_chain(self, name: str) -> Any:
+        raise AttributeError(f"each chain has its own, such as model.chain[{self.chain.names[0]!r}].{name}")
+
     def emission_tables(self) -> list[Table]:
         """The emissions' tables, with the chains' own names for their rows."""
         chain, emissions = self.chain, self.emissions

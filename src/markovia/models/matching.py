@@ -51,6 +51,8 @@ def match_states(
             raise ModelError(f"{name} must be an HMM, such as fit.model, not {type(model).__name__}")
     if reference.n_states * other.n_states > _MOST_PAIRS:
         raise ModelError(f"matching compares every pair of states, and at most {_MOST_PAIRS:,} pairs")
+    if x is None and (reference.emissions.conditional or other.emissions.conditional):
+        raise ModelError("states that depend on lags or inputs are matched by the rows they explain; give x")
     if x is None:
         distances = _emission_distances(reference, other) + _emission_distances(other, reference).T
         with suppress(ModelError):  # not every chain has dwell times

@@ -25,7 +25,7 @@ def _trellis(solver: Solver, data: Dataset, decodes: bool = False) -> tuple[floa
         if decodes
         else (inference.LIKELIHOOD, inference.LOG_FILTER)
     )
-    solver = data.bounded(solver, inference.LIKELIHOOD)
+    solver = data.for_nodes(solver, inference.LIKELIHOOD)
     log_total, _ = data.explain(solver, total)  # tables know nothing of the end, which can be impossible
     by_node, lengths = (
         data.run(solver, table._replace(by_node=True)).output,
@@ -36,6 +36,8 @@ def _trellis(solver: Solver, data: Dataset, decodes: bool = False) -> tuple[floa
 
 def best_paths(solver: Solver, data: Dataset, k: int) -> tuple[States, Array]:
     k = whole_number("k", k, 1)
+    n_possible = solver.chain.n_states ** min(len(data.batch.values), 64)
+    data.require_room(min(k, n_possible), "paths", "Ask for fewer")
     best, trellis, graph = _trellis(solver, data, decodes=True)
     nodes, shortfalls = retrace.rank(trellis, k)
     return graph.states_of(nodes), best - shortfalls
@@ -43,6 +45,7 @@ def best_paths(solver: Solver, data: Dataset, k: int) -> tuple[States, Array]:
 
 def sample_paths(solver: Solver, data: Dataset, n_paths: int, seed: Seed) -> tuple[States, Array]:
     n_paths, rng = whole_number("n_paths", n_paths, 1), generator(seed)
+    data.require_room(n_paths, "paths", "Draw fewer at a time, with different seeds")
     log_likelihood, trellis, graph = _trellis(solver, data)
     nodes, log_posteriors = retrace.draw(trellis, n_paths, rng)
     return graph.states_of(nodes), log_likelihood + log_posteriors
