@@ -1,6 +1,6 @@
 """CpG islands: `python -m benchmarks.genes_islands simulated | human`.
 
-`simulated` chooses the model's one free number, against the published definition applied to simulated DNA.
+`simulated` chooses the model's switching costs, against the published definition applied to simulated DNA.
 """
 
 import os
@@ -21,19 +21,27 @@ def simulated_genome(rng, size):
     """
     parts, repeats = [], []
 
-    def stretch(length, gc, ratio, repeat=False):
-        bases = rng.choice(4, int(length) + 2, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
+    def composed(length, gc):
+        return rng.choice(4, int(length) + 2, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
+
+    def add(bases, kept, repeat=False):
         cpgs = np.flatnonzero((bases[:-1] == 1) & (bases[1:] == 2))
-        decayed, side = cpgs[rng.random(len(cpgs)) > ratio], rng.integers(2)
-        bases[decayed + side] = (3, 0)[side]  # methylated CpG turns into TpG or CpA
-        parts.append(bases)
+        decayed = cpgs[rng.random(len(cpgs)) > kept]
+        sides = rng.integers(2, size=len(decayed))
+        bases[decayed + sides] = 3 - 3 * sides  # methylated CpG turns into TpG or CpA
+        parts.append(bases if rng.integers(2) else 3 - bases[::-1])
         repeats.append(np.full(len(bases), repeat))
 
+    def stretch(length, gc, kept):
+        add(composed(length, gc), kept)
+
+    transposon = composed(280, 0.62)
     while sum(map(len, parts)) < size:
         gc = rng.uniform(0.36, 0.56)
         for _ in range(10):
             stretch(rng.exponential(2000), gc + rng.normal(0, 0.03), rng.uniform(0.15, 0.35))
-            stretch(280, 0.57, rng.uniform(0.2, 0.8), repeat=True)
+            age = rng.uniform(0.02, 0.12)
+            add(np.where(rng.random(282) < age, composed(280, gc), transposon), 1 - 7 * age, repeat=True)
         stretch(rng.exponential(400), 0.58, rng.uniform(0.3, 0.55))
         for _ in range(rng.geometric(0.3)):
             stretch(rng.gamma(3, 80), rng.uniform(0.56, 0.78), rng.uniform(0.5, 1.0))
@@ -57,11 +65,13 @@ def maximal_segments(bases):
         first = peak + 1
 
 
+def meets_limits(island):
+    return island.stop - island.start > 200 and island.gc_share >= 0.5 and island.ratio >= 0.6
+
+
 def within_limits(record, spans):
-    found = filter(None, (islands.measured(record.name, record.bases, *span) for span in spans))
-    return [
-        (i.start, i.stop) for i in found if i.stop - i.start > 200 and i.gc_share >= 0.5 and i.ratio >= 0.6
-    ]
+    found = (islands.measured(record.name, record.bases, *span) for span in spans)
+    return [(island.start, island.stop) for island in found if meets_limits(island)]
 
 
 def by_base(found, truth, size):
@@ -84,10 +94,11 @@ def simulated():
     letters, repeats = simulated_genome(np.random.default_rng(0), 8_000_000)
     record = genes.Record("simulated", letters.tobytes())
     truth = within_limits(record, maximal_segments(np.where(repeats, b"N", letters).tobytes()))
-    for cost in range(60, 221, 20):
-        found = within_limits(record, islands.calls(islands.island_model(cost), record.codes))
+    codes = islands.masked(record.codes)
+    for costs in ([80], [100], [120], [120, 80], [120, 60], [120, 45], [160, 80], [160, 60], [160, 80, 50]):
+        found = [island[1:3] for island in islands.islands_in(record, codes, meets_limits, costs)]
         f1, met = by_base(found, truth, len(record))[2], share_met(truth, found)
-        print(f"switching cost {cost}: F1 by base {f1:.1f}, and {met:.1f}% of the islands are met")
+        print(f"switching costs {costs}: F1 by base {f1:.1f}, and {met:.1f}% of the islands are met")
 
 
 def human():

@@ -8,14 +8,16 @@ one other has those scores, in some unit, as its log-odds. That chain is the isl
 import functools
 import numbers
 import os
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 
-from markovia.apps.genes.dna import BASES, Codes, gaps
+from markovia.apps.genes.dna import BASES, UNKNOWN, Codes, Record, gaps
 from markovia.apps.genes.records import Dna, read_records
+from markovia.apps.genes.repeats import in_repeats
 from markovia.data.files import writing_text
 from markovia.data.parameters import Array, whole_number
 from markovia.emissions.categorical import Categorical
@@ -23,7 +25,7 @@ from markovia.errors import ModelError
 from markovia.models.hmm import HMM
 
 CPG_SCORE = 17
-SWITCHING_COST = 120  # of entering and leaving, in the same points; see benchmarks/genes_islands.py
+SWITCHING_COSTS = 160, 80, 50  # of entering and leaving, in the same points; see benchmarks/genes_islands.py
 _USUAL_GC, _USUAL_RATIO = 0.41, 0.25  # of a mammal's genome; they set the unit, and hardly move a call
 _UNKNOWN_PROB = 0.001
 _BLOCK = 2_000_000  # bases decoded at once
@@ -41,7 +43,7 @@ class Island(NamedTuple):
 
 
 @functools.cache
-def island_model(switching_cost: float = SWITCHING_COST) -> HMM:
+def island_model(switching_cost: float = SWITCHING_COSTS[0]) -> HMM:
     """The states are A-, C-, G- and T- outside islands, and then A+ to T+."""
     is_cpg = np.outer(np.array(list(BASES)) == "C", np.array(list(BASES)) == "G")
     shares = np.array([1 - _USUAL_GC, _USUAL_GC, _USUAL_GC, 1 - _USUAL_GC]) / 2
@@ -67,22 +69,55 @@ def island_model(switching_cost: float = SWITCHING_COST) -> HMM:
 
 
 def find_islands(
-    dna: Dna, *, min_length: int = 201, min_gc: float = 0.5, min_ratio: float = 0.6
+    dna: Dna,
+    *,
+    min_length: int = 201,
+    min_gc: float = 0.5,
+    min_ratio: float = 0.6,
+    keep_repeats: bool = False,
 ) -> list[Island]:
-    """The islands of each record in turn. The limits are the published ones, and only filter the calls."""
+    """The islands of each record in turn. The limits are the published ones, and only filter the calls.
+
+    Young transposons are rich in CpG, so repeats are masked, as for UCSC's track, unless `keep_repeats`.
+    """
     whole_number("min_length", min_length, 1)
     for name, limit, most in (("min_gc", min_gc, 1), ("min_ratio", min_ratio, 4)):
         if not (isinstance(limit, numbers.Real) and 0 <= float(limit) <= most):
             raise ModelError(f"{name} must be a number from 0 to {most}, not {limit!r}")
+
+    def meets_limits(island: Island) -> bool:
+        long_enough = island.stop - island.start >= min_length
+        return long_enough and island.gc_share >= min_gc and island.ratio >= min_ratio
+
     return [
         island
         for record in read_records(dna)
-        for start, stop in calls(island_model(), record.codes)
-        if (island := measured(record.name, record.bases, start, stop))
-        and island.stop - island.start >= min_length
-        and island.gc_share >= min_gc
-        and island.ratio >= min_ratio
+        for island in islands_in(record, record.codes if keep_repeats else masked(record.codes), meets_limits)
     ]
+
+
+def islands_in(
+    record: Record, codes: Codes, accepts: Callable[[Island], bool], costs: Sequence[float] = SWITCHING_COSTS
+) -> list[Island]:
+    """Decode at each cost in turn, and add the islands that are new.
+
+    A high cost holds a large island together across its dips. But the definition has no lowest score, so a
+    lower one must follow for the small islands.
+    """
+    found: list[Island] = []
+    for cost in costs:
+        starts, stops = [island.start for island in found], [island.stop for island in found]
+        for start, stop in calls(island_model(cost), codes):
+            island = measured(record.name, record.bases, start, stop)
+            if island and accepts(island) and bisect(stops, island.start) == bisect(starts, island.stop - 1):
+                found.append(island)
+        found.sort()
+    return found
+
+
+def masked(codes: Codes) -> Codes:
+    """With A for the bases of repeats, which then count against an island and do not end it."""
+    return codes * (~in_repeats(codes) | (codes == UNKNOWN))
 
 
 def calls(model: HMM, codes: Codes) -> Iterator[tuple[int, int]]:
