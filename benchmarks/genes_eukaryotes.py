@@ -46,9 +46,7 @@ def accuracy(model, _folder):
     ]
     for low, high in ((0, 0.5), (0.5, 0.9), (0.9, 1)):
         hits = [hit for probability, hit in exons if low < probability <= high]
-        print(
-            f"exons with a probability of {low} to {high}: {len(hits)}, of which {np.mean(hits):.0%} are right"
-        )
+        print(f"exons of probability {low} to {high}: {len(hits)}, of which {np.mean(hits):.0%} are right")
 
     # End to end, nothing shows where one gene's locus stops and the next begins.
     origins = dict(zip((r.name for r in records), np.cumsum([0, *map(len, records)]).tolist(), strict=False))
@@ -65,12 +63,12 @@ def markovia_command(model, folder, dna):
 
 
 def timed(command, folder):
-    """Seconds, gigabytes at the peak, and what the command printed."""
+    """Seconds, the resources used, and what the command printed."""
     began = time.perf_counter()
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as child:
         said, (_, status, usage) = child.stdout.read(), os.wait4(child.pid, 0)
     assert status == 0, command
-    return time.perf_counter() - began, usage.ru_maxrss / 1e6, said
+    return time.perf_counter() - began, usage, said
 
 
 def speed(model, folder):
@@ -100,8 +98,9 @@ def scale(model, folder):
         lines = np.column_stack([bases.reshape(-1, 80), np.full(size // 80, b"\n")])
         (folder / "big.fa").write_bytes(b">big\n" + lines.tobytes())
         del bases, lines
-        seconds, peak, said = timed(markovia_command(model, folder, "big.fa"), folder)
-        print(f"{size:,} bases: {seconds:.1f} s, {peak:.2f} GB. {said.splitlines()[0]}", flush=True)
+        _, usage, said = timed(markovia_command(model, folder, "big.fa"), folder)
+        seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+        print(f"{size:,} bases: {seconds:.1f} s of CPU, {peak:.2f} GB. {said.splitlines()[0]}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from markovia.cli.genes_islands import islands
+from markovia.cli.genes_train import train
 from markovia.cli.options import MODEL_FILE, OUTPUT_FILE, json_option
 
 if TYPE_CHECKING:
@@ -148,6 +150,6 @@ def evaluate(predicted: str, reference: str, as_json: bool) -> None:
     print_table("Accuracy, in per cent", ["", *figures["genes"]], rows)
 
 
-@click.group(commands=[find, evaluate], short_help="Find genes in DNA.")
+@click.group(commands=[find, train, islands, evaluate], short_help="Find genes in DNA.")
 def genes() -> None:
     """Find genes in DNA, and score predictions."""

@@ -15,6 +15,7 @@ from markovia.apps.genes.eukaryotes.lengths import SHORTEST
 from markovia.apps.genes.gene import Gene
 
 FLANK = 5000  # at most; it ends halfway to the next annotated gene
+_PADDING = int(SHORTEST[g.SPACER]) // 2
 
 
 class Locus(NamedTuple):
@@ -66,7 +67,7 @@ def _clusters(genes: list[Gene]) -> Iterator[list[Gene]]:
     cluster: list[Gene] = []
     reached = 0
     for gene in sorted(genes, key=lambda gene: gene.start):
-        if cluster and gene.start >= reached + 6:
+        if cluster and gene.start >= reached + 2 * _PADDING:
             yield cluster
             cluster = []
         cluster.append(gene)
@@ -128,4 +129,5 @@ def _cut_out(record: Record, gene: Gene, cluster: list[Gene], low: int, high: in
     if gene.strand == "-":
         codes, exons = dna.other_strand(codes), len(codes) - exons[::-1, ::-1]
     exons[-1, 1] -= 3
-    return Locus(codes, exons)
+    # Loci are laid end to end, and even those without flanks need room between their genes.
+    return Locus(np.pad(codes, _PADDING, constant_values=dna.UNKNOWN), exons + _PADDING)
