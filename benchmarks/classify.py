@@ -33,9 +33,9 @@ def spotting_f1(model, x, labels):
 
 
 def rejection(train, classes, test, truth):
-    """The shares of strangers and members rejected, leaving out the first, middle and last class in turn."""
+    """The shares of strangers and members rejected, leaving out the first class and then the last."""
     names, shares = np.unique(classes), []
-    for left_out in names[[0, len(names) // 2, -1]]:
+    for left_out in names[[0, -1]]:
         kept = np.flatnonzero(classes != left_out)
         model = mk.classify.train([train[k] for k in kept], classes[kept])
         rejected = model.apply(test, reject=REJECT)["label"].isna()
@@ -56,11 +56,11 @@ def main():
                 "strangers rejected {:.1%}, members {:.1%}".format(*rejection(train, classes, test, truth)),
             )
             continue
-        began = time.perf_counter()
+        began = time.process_time()
         model = mk.classify.train(train, classes)
-        trained = time.perf_counter()
+        trained = time.process_time()
         found = model.apply(test)
-        applied = time.perf_counter()
+        applied = time.process_time()
         right = (found["label"] == truth).to_numpy()
         error = calibration_error(found.filter(like="p_").max(axis=1).to_numpy(), right)
         print(

@@ -176,6 +176,7 @@ _HOMES = {
 }
 _MODULES = {
     "classify": "apps.classify",
+    "codes": "apps.codes",
     "durations": "chains.durations",
     "genes": "apps.genes",
     "plots": "plots",
