@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovia.apps.speech.audio import Recording, listen, name_of
-from markovia.apps.speech.features import FRAME_RATE, cepstra
+from markovia.apps.speech.features import FRAME_RATE, Features, cepstra
 from markovia.apps.speech.network import Network, require_fit
 from markovia.apps.speech.results import TimedWord, Transcript
-from markovia.data.parameters import Array
 from markovia.emissions.gaussian_mixture import GaussianMixture
 from markovia.errors import DataError
 from markovia.models.hmm import HMM
@@ -21,7 +20,7 @@ _BATCH_FRAMES = 30_000
 class _Heard(NamedTuple):
     number: int
     name: str
-    features: Array
+    features: Features
     frames: NDArray[np.intp]  # each row's place in the recording
 
 

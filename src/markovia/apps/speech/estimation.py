@@ -4,7 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
+from markovia.apps.speech.features import Features
 from markovia.apps.speech.network import N_SILENCES, Network, Spellings
 from markovia.apps.speech.word_graphs import these_words
 from markovia.data.parameters import Array
@@ -18,6 +21,7 @@ FIRST_MOVES = np.array([0.6, 0.35, 0.05])
 
 _FIRST_STEPS, _STEPS_PER_SPLIT = 4, 3
 _FLOOR = 0.1  # the least variance, as a share of all the frames'
+_LEAST_SPREAD = 1e-4
 _PRIOR_FRAMES = 100.0  # of the variance within states, added to each Gaussian
 _PRIOR_MOVES = 10.0
 _SPLIT = 0.2  # standard deviations
@@ -25,8 +29,8 @@ _SPLIT = 0.2  # standard deviations
 
 class Example(NamedTuple):
     words: tuple[str, ...]
-    features: Array
-    loud: Array  # whether each frame is probably speech
+    features: Features
+    loud: NDArray[np.bool_]  # whether each frame is probably speech
 
 
 class Acoustics(NamedTuple):
@@ -50,7 +54,7 @@ def estimate(
     model = Acoustics(emissions, np.tile(FIRST_MOVES, (n_states, 1)))
     prior = InverseGamma(_PRIOR_FRAMES / 2 - 1, _PRIOR_FRAMES / 2 * emissions.variances[0, 0])
     rules = Rules(_FLOOR * spread, {}, {"variances": prior, "weights": Dirichlet(2.0)})
-    by_transcript: dict[tuple[str, ...], list[Array]] = {}
+    by_transcript: dict[tuple[str, ...], list[Features]] = {}
     for example in examples:
         by_transcript.setdefault(example.words, []).append(example.features)
     batches = [
@@ -77,13 +81,12 @@ def _flat_start(
     quiet = np.flatnonzero(labels < 0)
     for state, rows in enumerate(np.array_split(quiet[np.argsort(x[quiet, 0])], N_SILENCES)):
         labels[rows] = state
-    counts = np.bincount(labels, minlength=n_states)[:, None]
-    sums = np.column_stack([np.bincount(labels, column, n_states) for column in x.T])
-    means = (sums + x.mean(axis=0)) / (counts + 1)
-    spread = x.var(axis=0)
-    within = np.maximum(
-        spread - (counts * (means - x.mean(axis=0)) ** 2).sum(axis=0) / len(x), _FLOOR * spread
-    )
+    members = csc_array((np.ones(len(x), x.dtype), labels, np.arange(len(x) + 1)), (n_states, len(x)))
+    counts, sums = np.bincount(labels, minlength=n_states)[:, None], (members @ x).astype(np.float64)
+    centre = sums.sum(axis=0) / len(x)
+    spread = np.maximum(np.einsum("td,td->d", x, x, dtype=np.float64) / len(x) - centre**2, _LEAST_SPREAD)
+    means = (sums + centre) / (counts + 1)
+    within = np.maximum(spread - (counts * (means - centre) ** 2).sum(axis=0) / len(x), _FLOOR * spread)
     variances = np.tile(within, (n_states, 1, 1))
     return GaussianMixture(np.ones((n_states, 1)), means[:, None], variances=variances), spread
 

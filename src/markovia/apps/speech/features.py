@@ -13,6 +13,8 @@ from scipy import fft, ndimage
 
 from markovia.data.parameters import Array
 
+Features = NDArray[np.float32]
+
 FRAME_RATE = 100
 N_BANDS = 24
 N_CEPSTRA = 13
@@ -92,7 +94,7 @@ def _cosines() -> Array:
     return fft.dct(np.eye(N_BANDS), norm="ortho")[:, :N_CEPSTRA]
 
 
-def cepstra(bands: Array) -> Array:
+def cepstra(bands: Array) -> Features:
     """(frames, features): the level under the nearby peak and the cepstra, then deltas and their deltas."""
     peak = _nearby_peak(levels(bands))
     masked = bands + np.exp(peak - _MASK)[:, None]
@@ -102,4 +104,4 @@ def cepstra(bands: Array) -> Array:
     deltas = ndimage.correlate1d(still, slope / (slope @ slope), axis=0, mode="nearest")
     second = ndimage.correlate1d(deltas, slope / (slope @ slope), axis=0, mode="nearest")
     still[:, 0] -= peak
-    return np.hstack([still, deltas, second])
+    return np.hstack([still, deltas, second], dtype=np.float32)

@@ -25,6 +25,7 @@ from markovia.apps.speech.texts import (
     merged,
     read_lexicon,
     word_key,
+    words_in,
 )
 from markovia.data.documents import Storable, write_document
 from markovia.data.parameters import Array, distributions, require, require_shape, whole_number
@@ -33,7 +34,7 @@ from markovia.emissions.gaussian_mixture import GaussianMixture
 from markovia.errors import DataError, ModelError
 from markovia.progress import counter
 
-PENALTY = 50.0  # nats for each word
+PENALTY = 80.0  # nats for each word
 
 _LANGUAGE_SCALE = 10.0  # overlapping frames count their evidence many times, so bigrams must too
 _MOST_PENALTY = 300.0
@@ -49,7 +50,8 @@ class Recognizer(Storable):
     """Acoustic models of words or phonemes, and the words that they spell. See `train`.
 
     `units` has the number of states in each word or phoneme. The states of `emissions` are those of silence
-    and then these, in order. `moves` has each one's chances to stay, go on, and skip a state.
+    and then these, in order. `moves` has each one's chances to stay, go on, and skip a state. `heard` are
+    the words that it was trained on.
     """
 
     kind = "speech"
@@ -57,6 +59,7 @@ class Recognizer(Storable):
     units: dict[str, int]
     lexicon: Lexicon
     phonemes: bool
+    heard: tuple[str, ...]
     moves: Array
     emissions: GaussianMixture
 
@@ -67,6 +70,7 @@ class Recognizer(Storable):
         units: Mapping[str, int],
         lexicon: Lexicon,
         phonemes: bool,
+        heard: Words,
         moves: ArrayLike,
         emissions: GaussianMixture,
     ) -> None:
@@ -86,10 +90,10 @@ class Recognizer(Storable):
             if unknown := [unit for way in ways for unit in way if unit not in units]:
                 raise ModelError(f"{word!r} has the phoneme {unknown[0]!r}, which no training word had")
         self._set(rate=checked_rate(rate), units=units, lexicon=lexicon, phonemes=bool(phonemes))
-        self._set(moves=moves, emissions=emissions)
+        self._set(heard=words_in(heard), moves=moves, emissions=emissions)
 
     def arguments(self) -> dict[str, Any]:
-        names = ("rate", "phonemes", "units", "lexicon", "moves", "emissions")
+        names = ("rate", "phonemes", "units", "lexicon", "heard", "moves", "emissions")
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
@@ -190,6 +194,8 @@ class Recognizer(Storable):
             raise ModelError("grammar must come from Grammar.parse, Grammar.read or Grammar.bigrams")
         else:
             graph = replace(grammar.graph, words=self._known(grammar.graph.words, grammar.source))
-        network = Network(graph, self._spellings, self.moves, penalty, _LANGUAGE_SCALE)
+        # Phonemes fit the words that they were learned in better than any other, so new words need a hand.
+        unheard = self.lexicon.keys() - self.heard
+        network = Network(graph, self._spellings, self.moves, penalty, _LANGUAGE_SCALE, unheard)
         self._set(_latest=((grammar, one_word, penalty), network))
         return network

@@ -1,6 +1,6 @@
 """A word graph spelled out in acoustic states: the one chain behind training, recognition and alignment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
@@ -28,6 +28,7 @@ MOST_CELLS = 10**10  # nodes times frames, in one recording
 _FIXED = -1  # an edge that no entry of `moves` weighs
 _SILENCE_STAY, _SILENCE_SWITCH, _SILENCE_LEAVE = 0.8, 0.05, 0.1
 _PAUSE = 0.5  # the chance of one at a junction
+_FAVOUR = float(np.exp(1.5))
 _LEAST_LOG_WEIGHT = -300.0  # a product of two must not underflow
 
 
@@ -84,9 +85,18 @@ class Network(Chain):
     _closing: tuple[Indices, Array]  # the edges that leave a word or a silence, and the weight of stopping
 
     def __init__(
-        self, words: WordGraph, spellings: Spellings, moves: Array, penalty: float = 0.0, scale: float = 1.0
+        self,
+        words: WordGraph,
+        spellings: Spellings,
+        moves: Array,
+        penalty: float = 0.0,
+        scale: float = 1.0,
+        favoured: Container[str] = (),
     ) -> None:
-        """Each word costs `penalty` nats, and the graph's weights count `scale` times."""
+        """Each word costs `penalty` nats, as does saying nothing. The graph's weights count `scale` times.
+
+        The `favoured` words gain a little at each frame.
+        """
         said = [(slot, states) for slot, word in enumerate(words.words) for states in spellings[word]]
         n_junctions = words.n_junctions
         n_nodes = N_SILENCES * n_junctions + sum(len(states) for _, states in said)
@@ -104,7 +114,13 @@ class Network(Chain):
         owners = [-1] * len(acoustic)
         for owner, (slot, states) in enumerate(said):
             firsts[slot].append(len(acoustic))
-            _add_word(edges, len(acoustic), states, before + words.exits[slot])
+            _add_word(
+                edges,
+                len(acoustic),
+                states,
+                before + words.exits[slot],
+                _FAVOUR if words.words[slot] in favoured else 1.0,
+            )
             acoustic += states
             owners += [owner] * len(states)
 
@@ -123,8 +139,8 @@ class Network(Chain):
         layers = (n_junctions, n_junctions, 1) if words.backoffs else (n_junctions, n_junctions)
         stops = np.zeros(backoff + 1)
         for junction, log_prob in words.finals.items():
-            stops[after + junction] = weight(log_prob)
-            stops[before + junction] = weight(log_prob) * (1 - _PAUSE)
+            stops[after + junction] = weight(log_prob, penalty * (junction == 0))
+            stops[before + junction] = stops[after + junction] * (1 - _PAUSE)
         closing = np.flatnonzero((sources < n_nodes) & (stops[targets] > 0))
         reach = np.zeros(backoff + 1)  # from junction 0, through the silent nodes in their order
         reach[before] = 1.0
@@ -193,8 +209,8 @@ def _add_pause(edges: _Edges, first: int, before: int, after: int) -> None:
             edges.add(node, other, _SILENCE_STAY if other == node else _SILENCE_SWITCH)
 
 
-def _add_word(edges: _Edges, first: int, states: Sequence[int], junction: int) -> None:
+def _add_word(edges: _Edges, first: int, states: Sequence[int], junction: int, factor: float) -> None:
     nodes = [*range(first, first + len(states)), junction]
     for place, state in enumerate(states):
         for move, target in enumerate(nodes[place : place + SKIP + 1]):
-            edges.add(nodes[place], target, 1.0, 3 * state + move)
+            edges.add(nodes[place], target, factor, 3 * state + move)

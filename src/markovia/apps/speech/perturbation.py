@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from markovia.apps.speech.features import DECIBEL, N_BANDS, cepstra, levels
+from markovia.apps.speech.features import DECIBEL, N_BANDS, Features, cepstra, levels
 from markovia.data.parameters import Array
 
 _WARP = 1.0  # the most bands by which the upper formants move: about 8%
 _COLOUR = 4.5 * DECIBEL  # of each smooth ripple in a microphone's response
 _GAIN = 6 * DECIBEL  # between neighbouring recordings
-_NOISE = (15 * DECIBEL, 60 * DECIBEL)  # below the loudest frame
+_NOISE = (10 * DECIBEL, 50 * DECIBEL)  # below the loudest frame
 _NOISE_COLOUR = 6 * DECIBEL
+_NOISE_SLOPE = (-0.2, 0.3)  # by band, from rumble to hiss
 _NOISE_SHAPE = 3.0  # a band's power in noise is about gamma distributed
 _CLIPPED, _CUT = 0.5, (8 * DECIBEL, 25 * DECIBEL)  # how often, and how far below the loudest frame
 PADDING = 10  # frames of noise on each side
@@ -41,7 +42,7 @@ def clipped(bands: Array, fewest_frames: int, rng: np.random.Generator) -> slice
     return slice(None)
 
 
-def run_together(recordings: Sequence[Array], rng: np.random.Generator) -> list[Array]:
+def run_together(recordings: Sequence[Array], rng: np.random.Generator) -> list[Features]:
     """Each recording's features when it is spoken between two others."""
     order = rng.permutation(len(recordings))
     altered = [_in_another_voice(recordings[k], rng) for k in order]
@@ -53,8 +54,7 @@ def run_together(recordings: Sequence[Array], rng: np.random.Generator) -> list[
 def in_noise(bands: Array, rng: np.random.Generator) -> Array:
     """The band powers in steady noise, which goes on before and after. Trimmed clips teach no silence."""
     bands = _in_another_voice(bands, rng)
-    # Pre-emphasis and widening bands make even white noise rise, and rumble is the flatter case.
-    colour = _colour(_NOISE_COLOUR, rng) * np.exp(rng.uniform(-0.05, 0.3) * _BANDS)
+    colour = _colour(_NOISE_COLOUR, rng) * np.exp(rng.uniform(*_NOISE_SLOPE) * _BANDS)
     power = bands.sum(axis=1).max() * np.exp(-rng.uniform(*_NOISE))
     noisy = rng.standard_gamma(_NOISE_SHAPE, (len(bands) + 2 * PADDING, N_BANDS))
     noisy *= colour * (power / colour.sum() / _NOISE_SHAPE)

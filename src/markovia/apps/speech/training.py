@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovia.apps.speech import estimation, perturbation
 from markovia.apps.speech.audio import listen, name_of
 from markovia.apps.speech.corpus import Corpus, Recordings, read_corpus
 from markovia.apps.speech.estimation import Example
-from markovia.apps.speech.features import DECIBEL, cepstra, levels
+from markovia.apps.speech.features import DECIBEL, FRAME_RATE, cepstra, levels
 from markovia.apps.speech.model import Recognizer, checked_rate
 from markovia.apps.speech.network import FEWEST_STATES, N_SILENCES, Spellings, require_fit, spell
 from markovia.apps.speech.texts import GivenLexicon, Lexicon, Words, merged, read_lexicon, word_key
@@ -20,14 +21,15 @@ from markovia.data.tables import listing
 from markovia.errors import DataError, ModelError
 from markovia.progress import counter
 
-_LOUD = 25 * DECIBEL  # below the loudest frame, for the first guess at where the words are
+_LOUD, _ABOVE_BACKGROUND = 25 * DECIBEL, 6 * DECIBEL  # the first is below the loudest frame
 _FRAMES_PER_STATE = 2.0
 _MOST_STATES, _MOST_GAUSSIANS = 100, 64
-_FRAMES_PER_GAUSSIAN = 50  # before the altered copies
+_FRAMES_PER_GAUSSIAN = 40  # before the altered copies
 _USUAL_MOST_GAUSSIANS = 16
 _FEW = 3  # examples of a word
 _ENOUGH = 200  # recordings; fewer get more altered copies
 _MOST_ROUNDS = 5
+_MOST_HOURS = 10
 
 Note = Callable[[str], object]
 
@@ -36,7 +38,7 @@ class _Clip(NamedTuple):
     name: str
     words: tuple[str, ...]
     bands: Array
-    loud: Array
+    loud: NDArray[np.bool_]
 
 
 def train(
@@ -83,12 +85,14 @@ def train(
 
     spellings, n_states = spell(known, units), N_SILENCES + sum(units.values())
     affordable = sum(len(clip.bands) for clip in clips) / n_states / _FRAMES_PER_GAUSSIAN
-    gaussians = gaussians or int(np.clip(affordable, 1, _USUAL_MOST_GAUSSIANS))
+    gaussians = gaussians or int(np.clip(round(affordable), 1, _USUAL_MOST_GAUSSIANS))
     with counter("Training", estimation.n_steps(gaussians), progress) as advance:
         fitted = estimation.estimate(
             _examples(clips, spellings, rng), spellings, n_states, gaussians, advance
         )
-    return Recognizer(rate=rate, units=units, lexicon=known, phonemes=lexicon is not None, **fitted._asdict())
+    return Recognizer(
+        rate=rate, units=units, lexicon=known, phonemes=lexicon is not None, heard=counts, **fitted._asdict()
+    )
 
 
 def _check_size(name: str, value: int | None, least: int, most: int) -> None:
@@ -110,21 +114,30 @@ def _spelled_alike(corpus: Corpus, given: GivenLexicon | None) -> tuple[Corpus, 
 
 
 def _listen(corpus: Corpus, rate: int, progress: bool | None, note: Note) -> list[_Clip]:
-    clips = []
+    clips, n_frames = [], 0
     with counter("Reading", len(corpus.recordings), progress) as advance:
         for number, (recording, words) in enumerate(zip(*corpus, strict=True)):
             name = name_of(recording, number)
             try:
                 if not words:
                     raise DataError("its transcript is empty")
-                bands = listen(recording, rate)[0]
+                bands, frames = listen(recording, rate)
             except DataError as error:
                 note(f"Left out {name}: {error.cause}.")
             else:
-                level = levels(bands)
-                clips.append(_Clip(name, words, bands, level > level.max() - _LOUD))
+                clips.append(_Clip(name, words, bands, _loud(bands, frames[-1] >= len(frames))))
+                n_frames += len(bands)
+            if n_frames > _MOST_HOURS * 3600 * FRAME_RATE:
+                raise DataError(f"there are over {_MOST_HOURS} hours of speech, the most that is trained on")
             advance()
     return clips
+
+
+def _loud(bands: Array, had_pauses: bool) -> NDArray[np.bool_]:
+    """A first guess at where the words are. Only a pause shows how loud the background is."""
+    level = levels(bands)
+    background = np.quantile(level, 0.1) + _ABOVE_BACKGROUND if had_pauses else -np.inf
+    return level >= np.clip(background, level.max() - _LOUD, level.max() - _ABOVE_BACKGROUND)
 
 
 def _units(clips: Sequence[_Clip], lexicon: Lexicon, states: int) -> dict[str, int]:

@@ -28,7 +28,8 @@ class WordGraph:
 
 
 def any_words(words: Sequence[str]) -> WordGraph:
-    return WordGraph(words, [0] * len(words), [(0, slot, 0.0) for slot in range(len(words))], {0: 0.0})
+    entries = [(junction, slot, 0.0) for junction in (0, 1) for slot in range(len(words))]
+    return WordGraph(words, [1] * len(words), entries, {0: 0.0, 1: 0.0})
 
 
 def one_word(words: Sequence[str]) -> WordGraph:
