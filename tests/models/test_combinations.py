@@ -148,3 +148,39 @@ def test_residuals_do_not_depend_on_their_blocks(monkeypatch, chain):
     expected = pair.hmm.residuals(whole, by="id")
     monkeypatch.setattr("markovia.models.checks._BLOCK_CELLS", 200)
     assert_allclose(pair.hmm.residuals(whole, by="id"), expected)
+
+
+def test_entries_name_matrices_and_lengths():
+    for chain, entry in [("cycle", "matrix 1, 0 -> 1"), ("free", "1, length 4")]:
+        pair = Pair(chain, "gaussian")
+        fit = mk.fit(pair.draw(np.random.default_rng(0), 100), init=pair.hmm, max_iter=2)
+        assert entry in fit.standard_errors().index.get_level_values("entry")
+
+
+def test_models_of_several_chains_are_matched():
+    hmm = Pair("factorial", "gaussian").hmm
+    assert mk.match_states(hmm, hmm).model == hmm
+
+
+def test_stays_far_longer_than_the_data_take_a_switching_mean():
+    chain = mk.SemiMarkov([[0, 1], [1, 0]], mk.durations.Poisson([1e8, 1e8]))
+    emissions, x = emissions_of("switching mean", 2)[0], np.arange(9.0)
+    staying = mk.HMM(transitions=np.eye(2), emissions=emissions)
+    assert_allclose(mk.HMM(chain=chain, emissions=emissions).log_likelihood(x), staying.log_likelihood(x))
+
+
+def test_results_that_do_not_fit_in_memory_are_refused(monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("markovia.engine.inference.run", exhausted)
+    with pytest.raises(mk.DataError, match="9 rows of 2 states do not fit in memory"):
+        Pair("plain", "gaussian").hmm.smooth(np.zeros(9))
+
+
+def test_a_continuous_fit_has_a_summary():
+    truth = mk.StochasticVolatility(mean=0.25, level=0, persistence=0.8, shock=0.5)
+    fit = mk.fit(truth.sample(200, seed=0).observations, init=truth, frozen=["mean"], max_iter=3)
+    rows = {words[0]: words[1:] for words in map(str.split, str(fit.summary()).splitlines())}
+    assert rows["mean"] == ["0.2500", "fixed"]
+    assert_allclose(float(rows["shock"][1]), fit.standard_errors().std_error["shock"], atol=1e-4)

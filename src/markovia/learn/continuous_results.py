@@ -11,6 +11,7 @@ from scipy import special
 from markovia.data.parameters import Array
 from markovia.learn.continuous_surface import Chart
 from markovia.learn.information import checked_level
+from markovia.learn.summary import Summary, convergence, figures
 from markovia.models.continuous import ContinuousHMM
 from markovia.models.dataset import Dataset
 
@@ -71,6 +72,22 @@ class ContinuousFit:
             rows[name] = (rows[name][0], spread, lower[name], upper[name], status)
         columns = ["estimate", "std_error", "lower", "upper", "status"]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
+
+    def summary(self, *, level: float = 0.95) -> Summary:
+        """The fit's figures and each parameter with its doubt, to print."""
+        import pandas as pd
+
+        table = self.confidence_intervals(level)
+        facts = {
+            "Model": self.model.kind,
+            "Grid points": str(self.model.grid.n_points),
+            "Converged": convergence(self),
+            "No. Observations": f"{self.n_observations:.10g}",
+            **figures(self),
+        }
+        signed = [self.model.domains[name] in ("real", "correlation") for name in table.index]
+        notes = ("Standard errors are from the observed information.", *self.notes)
+        return Summary(facts, pd.concat({"parameters": table}), notes, level, signed)
 
     @cached_property
     def _doubts(self) -> tuple[Chart, Array]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from markovia.chains.base import Chain
 from markovia.chains.coupled import CoupledChain
+from markovia.chains.time_varying import TimeVaryingChain
 from markovia.data.parameters import Array
 from markovia.emissions.base import Emissions
 from markovia.emissions.covariances import correlations_of
@@ -127,13 +128,13 @@ class Entries:
         return pd.MultiIndex.from_tuples(pairs, names=["parameter", "entry"])
 
     def _joined(self, name: str, parts: Sequence[str]) -> str:
-        if name in self._in_chain and name.endswith(".transitions"):  # any parents' states come first
+        if name.endswith("transitions") and isinstance(self.model.chain, CoupledChain | TimeVaryingChain):
             return f"{', '.join(parts[:-1])} -> {parts[-1]}"
         return (" -> " if name == "transitions" or self.parameters[name].state_axes else ", ").join(parts)
 
     def _entry_names(self, name: str, parameter: Parameter) -> Iterable[Sequence[str]]:
         if parameter.places is None:
-            leading = _member_axes(self.model, name)
+            leading = _leading_axes(self.model, name)
             return itertools.product(*leading, *list(self._axis_names(name, parameter))[len(leading) :])
         names = [*map(str, self.model.state_names), "end"]
         return ([names[state] for state in place if state >= 0] for place in parameter.places.tolist())
@@ -157,9 +158,11 @@ class Entries:
             yield list(map(str, names if names and len(names) == size else range(size)))
 
 
-def _member_axes(model: HMM, name: str) -> list[list[str]]:
-    """In a model of several chains, the names along those leading axes that run over one chain's states."""
+def _leading_axes(model: HMM, name: str) -> list[list[str]]:
+    """The names along first axes that do not run over the model's states: matrices, or one chain's states."""
     chain = model.chain
+    if isinstance(chain, TimeVaryingChain) and name == "transitions":
+        return [[f"matrix {k}" for k in range(len(chain.transitions))]]
     if not isinstance(chain, CoupledChain):
         return []
     states = [list(map(str, member.state_names)) for member in chain.members]

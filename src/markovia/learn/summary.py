@@ -15,6 +15,7 @@ from markovia.data.writing import printable
 from markovia.learn.information import confidence_intervals, information
 
 if TYPE_CHECKING:
+    from markovia.learn.continuous_results import ContinuousFit
     from markovia.learn.results import Fit
 
 _WIDTH = 78
@@ -93,6 +94,19 @@ def _number(value: float, error: float = 0.0) -> str:
     return f"{value:.4f}" if plain else f"{value:.{digits}g}"
 
 
+def convergence(fit: Fit | ContinuousFit) -> str:
+    return f"{'yes' if fit.converged else 'no'}, {fit.n_iter} step{'s' * (fit.n_iter != 1)}"
+
+
+def figures(fit: Fit | ContinuousFit) -> dict[str, str]:
+    return {
+        "No. Parameters": str(fit.n_parameters),
+        "Log Likelihood": f"{fit.log_likelihood:.3f}",
+        "AIC": f"{fit.aic:.3f}",
+        "BIC": f"{fit.bic:.3f}",
+    }
+
+
 def summary(fit: Fit, *, level: float = 0.95) -> Summary:
     """The fit's figures, and each parameter with its standard error and confidence interval."""
     table, found, model = confidence_intervals(fit, level), information(fit), fit.model
@@ -105,14 +119,11 @@ def summary(fit: Fit, *, level: float = 0.95) -> Summary:
         "Emissions": model.emissions.kind,
         "States": str(model.n_states),
         "Method": fit.method + (", MAP" if fit.priors else ""),
-        "Converged": f"{'yes' if fit.converged else 'no'}, {fit.n_iter} step{'s' * (fit.n_iter != 1)}",
+        "Converged": convergence(fit),
         "Restarts at best": f"{fit.restarts.at_best} of {fit.restarts.tried}",
         "No. Observations": f"{fit.n_observations:.10g}",
         "No. Sequences": str(len(fit.data.observations.sequence_lengths())),
-        "No. Parameters": str(fit.n_parameters),
-        "Log Likelihood": f"{fit.log_likelihood:.3f}",
-        "AIC": f"{fit.aic:.3f}",
-        "BIC": f"{fit.bic:.3f}",
+        **figures(fit),
     }
     source = "the observed information" + (" plus the priors' curvature" if fit.priors else "")
     notes = [f"Standard errors are from {source}.", *fit.notes]

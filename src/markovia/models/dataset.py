@@ -135,6 +135,11 @@ class Dataset:
     def run(self, solver: Solver, request: Request) -> Outcome:
         try:
             return solver.run(request, self.batch)
+        except MemoryError:
+            sizes = f"{len(self.batch.values):,} rows of {solver.chain.n_states:,} states"
+            raise DataError(
+                f"the results for {sizes} do not fit in memory; give fewer rows at a time"
+            ) from None
         except OutsideSupportError:
             pass
         self.check()

@@ -77,7 +77,7 @@ class HMM(Inferring):
             names = [columns] if isinstance(columns, str) else columns
             columns = distinct("columns", names, emissions.n_features, "columns in the emissions")
         self._set(chain=chain, emissions=emissions, columns=columns)
-        if emissions.memory:
+        if emissions.memory and not chain.unbounded:  # whose size depends on the data
             _ = self._problem  # refuses now what would not fit
 
     def __new__(cls, *_unnamed: Any, **arguments: Any) -> Self:

@@ -34,7 +34,9 @@ class StateMatch:
         if self._other.n_states != self._reference.n_states:
             sizes = f"{self._reference.n_states} and {self._other.n_states}"
             raise ModelError(f"the models have {sizes} states, so one cannot take the other's order")
-        chain = self._other.chain.reordered(self.states).replace(state_names=self._reference.state_names)
+        chain = self._other.chain.reordered(self.states)
+        if not chain.wide_labels:  # joint states are named by their members'
+            chain = chain.replace(state_names=self._reference.state_names)
         return self._other.replace(chain=chain, emissions=self._other.emissions.reordered(self.states))
 
 

@@ -54,8 +54,9 @@ class Free(Durations):
         return np.array([row_slopes(onward, reaching), row_slopes(leaving, reaching)])[:, :, : ages.max()]
 
     def parameters(self) -> dict[str, Parameter]:
+        lengths = [f"length {d + 1}" for d in range(self.probs.shape[1])]
         return {
-            "duration_probs": Parameter(self.probs, "simplex", prior=Dirichlet),
+            "duration_probs": Parameter(self.probs, "simplex", prior=Dirichlet, labels=(lengths,)),
             "duration_tail": Parameter(self.tail, "unit", prior=Beta),
         }
 
