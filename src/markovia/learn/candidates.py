@@ -66,7 +66,8 @@ def candidates(options: Mapping[str, Any], sizes: Sequence[int]) -> Candidates:
     """Every combination of the listed options. A list's entries are named by their text or their position."""
     named: dict[str, Mapping[Any, Any]] = {}
     for option in ("init", "chain", "emissions"):
-        if is_listed(given := options.get(option)):
+        given: Any = options.get(option)
+        if is_listed(given):
             if not isinstance(given, Mapping):
                 given = {own if isinstance(own, str) else k: own for k, own in enumerate(given)}
             if not given:
