@@ -19,7 +19,7 @@ from markovia.apps.codes.received import Values, tally
 from markovia.apps.codes.streams import StreamDecoder, StreamEncoder
 from markovia.data.atomic import replacing
 from markovia.data.files import STANDARD_STREAM, FileError, source_name
-from markovia.errors import DataError, ModelError
+from markovia.errors import DataError, ImpossibleSequenceError, ModelError
 from markovia.progress import counter
 
 Name = str | os.PathLike[str]
@@ -92,7 +92,7 @@ def decode_file(
     Values are multiplied by `scale`. With `llrs` that must make log-likelihood ratios of them, and the
     message's ratios are written in place of its bits.
     """
-    format, done = chosen_format(format, os.fspath(source)), Transfer()
+    format, guessed, done = chosen_format(format, os.fspath(source)), format is None, Transfer()
     _check_options(format, stream, block, llrs, scale)
     if llrs:
         message_format = message_format or ("numbers" if os.fspath(target).lower().endswith(".txt") else None)
@@ -105,7 +105,7 @@ def decode_file(
             yield values if scale is None else values * np.float64(scale)
 
     with (
-        _reading(source, target, format, bit_order) as (pieces, size),
+        _reading(source, target, format, bit_order, guessed) as (pieces, size),
         _writing(target, message_format, bit_order, llrs, whole_bytes=not stream) as write,
     ):
         if size is not None and not stream:
@@ -140,7 +140,7 @@ def _check_options(format: str, stream: bool, block: int | None, llrs: bool, sca
 
 @contextmanager
 def _reading(
-    source: Name, target: Name, format: str, order: BitOrder
+    source: Name, target: Name, format: str, order: BitOrder, guessed: bool = False
 ) -> Iterator[tuple[Iterator[Values], int | None]]:
     """The values, and their number if that is known in advance. Errors in the data get the file's name."""
     if order not in ("big", "little"):
@@ -158,12 +158,16 @@ def _reading(
         advance = stack.enter_context(counter("Pieces", None, None))
 
         def pieces() -> Iterator[Values]:
-            for values in formats.read_values(file, name, format, order):
+            for values in formats.read_values(file, name, format, order, guessed):
                 yield values
                 advance()
 
         try:
             yield pieces(), size
+        except ImpossibleSequenceError:  # its number for the block counts from the last piece
+            raise FileError(
+                f"read as {format}, it has infinite values that no codeword agrees with", name
+            ) from None
         except DataError as error:
             raise FileError(f"read as {format}, {error}", name) from None
 

@@ -24,6 +24,7 @@ BITS_PER_VALUE = {"packed": 1, "unpacked": 8, "float32": 32, "int8": 8, "uint8":
 _SUFFIXES = {".txt": "digits", ".f32": "float32", ".i8": "int8", ".s8": "int8", ".u8": "uint8"}
 _PIECE = 1 << 20  # values
 _LONGEST_NUMBER = 400
+_TELLING = 16  # bytes
 
 
 def chosen_format(format: str | None, path: str, allowed: tuple[str, ...] = HARD + SOFT) -> str:
@@ -33,7 +34,9 @@ def chosen_format(format: str | None, path: str, allowed: tuple[str, ...] = HARD
     return format
 
 
-def read_values(file: BufferedReader, name: str, format: str, order: BitOrder) -> Iterator[Values]:
+def read_values(
+    file: BufferedReader, name: str, format: str, order: BitOrder, guessed: bool
+) -> Iterator[Values]:
     """Pieces of values that are positive for a 0, negative for a 1, and 0 or NaN for an erasure."""
     if format not in BITS_PER_VALUE:
         yield from (_digits if format == "digits" else _numbers)(_texts(file), name)
@@ -43,6 +46,8 @@ def read_values(file: BufferedReader, name: str, format: str, order: BitOrder) -
         data = rest + arrived
         whole = len(data) // size * size
         raw, rest = np.frombuffer(data, np.uint8, whole), data[whole:]
+        if guessed and not offset:
+            _refuse_loose_bits(raw, name, format)
         if format == "unpacked" and raw.max() > 1:
             at = int((raw > 1).argmax())
             raise FileError(f"byte {offset + at:,} is {raw[at]}, but an unpacked bit is 0 or 1", name)
@@ -53,6 +58,14 @@ def read_values(file: BufferedReader, name: str, format: str, order: BitOrder) -
         offset += whole
     if rest:
         raise FileError(f"{offset + len(rest):,} bytes are not a whole number of {format} values", name)
+
+
+def _refuse_loose_bits(raw: Bits, name: str, format: str) -> None:
+    """A bit to a byte, read as anything else, would decode to a wrong message with few corrections."""
+    seen = set(raw[:4096].tobytes())
+    for other, alphabet in (("unpacked", b"\0\1"), ("digits", b"01?,; \t\r\n")):
+        if len(raw) >= _TELLING and set(alphabet[:2]) <= seen <= set(alphabet):
+            raise FileError(f"this looks like the format {other!r} and not {format!r}; say which it is", name)
 
 
 def _texts(file: BufferedReader) -> Iterator[str]:

@@ -27,7 +27,9 @@ def plot_error_rates(code: Code, points: Sequence[ErrorRate], *, ax: "Axes | Non
         seen, unseen = own[own[:, 1] > 0], own[own[:, 1] == 0]
         if len(seen):
             spans, label = np.abs(seen[:, 2:] - seen[:, 1:2]).T, f"{kind} decisions, 95% interval"
-            ax.errorbar(*seen.T[:2], spans, fmt="o", markersize=4, capsize=3, color=colour, label=label)
+            ax.errorbar(
+                seen[:, 0], seen[:, 1], spans, fmt="o", markersize=4, capsize=3, color=colour, label=label
+            )
         if len(unseen):
             ax.plot(*unseen.T[::3], "v", color=colour, fillstyle="none", label="no errors: upper limit")
     ax.set(
