@@ -102,6 +102,16 @@ def test_repeats_are_no_islands():
     assert len(genes.find_islands(dna, keep_repeats=True)) == len(parts)
 
 
+def test_the_human_islands_are_found(data_dir):
+    stem = data_dir / "cpg/human_chr17_1_600000"
+    found = [(island.start, island.stop) for island in genes.find_islands(f"{stem}.fa.gz")]
+    sensitivity, precision, _ = by_base(
+        found, np.loadtxt(f"{stem}.cpg_islands.bed", int, usecols=(1, 2)), 600_000
+    )
+    assert sensitivity > 95
+    assert precision > 60
+
+
 def test_a_planted_motif_is_learned():
     rng, texts = np.random.default_rng(0), {}
     for k in range(400):

@@ -1,6 +1,7 @@
 """Repeats, with no library of them: transposons by words that recur, and short tandem units by an HMM."""
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +75,7 @@ def _covered(codes: Codes) -> NDArray[np.bool_]:
 
 
 def _words(codes: Codes) -> NDArray[np.uint32]:
-    words = (codes & 3).astype(np.uint32)
+    words: NDArray[Any] = (codes & 3).astype(np.uint32)
     for size in 1, 2, 4, 8:
         words = words[:-size] << 2 * size | words[size:]
     return words

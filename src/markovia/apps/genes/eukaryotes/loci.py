@@ -56,7 +56,7 @@ def usable_loci(records: Sequence[Record], genes: Sequence[Gene]) -> tuple[list[
                     chosen = gene_with_stop
                 else:
                     same = gene.locus and gene.locus == chosen.locus
-                    reasons["another isoform was used" if same else "it overlaps a longer gene"] += 1
+                    reasons["another isoform was used" if same else "it overlaps or touches other genes"] += 1
             if chosen:
                 loci.append(_cut_out(record, chosen, cluster, low, high))
     return loci, reasons
