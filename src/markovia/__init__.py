@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from markovia.emissions.von_mises import VonMises as VonMises
     from markovia.emissions.zero_inflated import ZeroInflated as ZeroInflated
     from markovia.learn.bootstrap import Bootstrap as Bootstrap
+    from markovia.learn.candidates import Comparison as Comparison
     from markovia.learn.fitting import fit as fit
     from markovia.learn.online import OnlineEM as OnlineEM
     from markovia.learn.parts import add_models as add_models
@@ -103,6 +104,7 @@ _HOMES = {
     "Bootstrap": "learn.bootstrap",
     "Categorical": "emissions.categorical",
     "Chain": "chains.base",
+    "Comparison": "learn.candidates",
     "Conditional": "chains.conditional",
     "ContinuousHMM": "models.continuous",
     "CoupledChain": "chains.coupled",
@@ -182,6 +184,7 @@ _MODULES = {
     "plots": "plots",
     "priors": "priors",
     "speech": "apps.speech",
+    "tagging": "apps.tagging",
 }
 
 __all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError", "priors"]

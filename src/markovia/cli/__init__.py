@@ -31,6 +31,7 @@ from markovia.cli import (
     show,
     speech,
     summary,
+    tag,
 )
 from markovia.errors import MarkoviaError
 
@@ -84,6 +85,7 @@ class _Commands(click.Group):
         segmental.segmental,
         speech.speech,
         codes.codes,
+        tag.tag,
         playground.playground,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -27,6 +27,7 @@ _WHOLE_MODELS = Registry(
         "classifier": "apps.classify.model:Classifier",
         "eukaryote_genes": "apps.genes.eukaryotes.model:EukaryoteModel",
         "speech": "apps.speech.model:Recognizer",
+        "tagger": "apps.tagging.tagger:Tagger",
         "prokaryote_genes": "apps.genes.prokaryotes.model:ProkaryoteModel",
     }
 )
