@@ -150,7 +150,7 @@ def speed(train, test):
 
 
 def hmmlearn(train, test):
-    """A left-to-right GMMHMM for each word, of 8 states and 4 Gaussians, on the same features."""
+    """A left-to-right GMMHMM for each word, of 8 states and 4 Gaussians, in ten steps on the same features."""
     from hmmlearn.hmm import GMMHMM
 
     def mfccs(clip):
@@ -160,7 +160,7 @@ def hmmlearn(train, test):
         parts = [mfccs(clip) for clip in train if clip.word == word]
         x, rng = np.vstack(parts), np.random.default_rng(0)
         states = np.concatenate([np.arange(len(part)) * 8 // len(part) for part in parts])
-        model = GMMHMM(8, 4, n_iter=20, init_params="", params="tmcw", random_state=0)
+        model = GMMHMM(8, 4, n_iter=10, init_params="", params="tmcw", random_state=0)
         model.startprob_, model.weights_ = np.eye(8)[0], np.full((8, 4), 0.25)
         model.transmat_ = np.diag([0.5] * 7 + [1]) + 0.5 * np.eye(8, k=1)
         model.covars_ = np.array([np.tile(x[states == s].var(axis=0), (4, 1)) for s in range(8)])

@@ -174,6 +174,11 @@ class Recognizer(Storable):
     def _by_key(self) -> dict[str, str]:
         return {word_key(word): word for word in self.lexicon}
 
+    def _unheard(self) -> set[str]:
+        """Phonemes fit the words that they were learned in best, so words that sound new need a hand."""
+        familiar = {tuple(way) for word in self.heard for way in self.lexicon.get(word, ())}
+        return {word for word, ways in self.lexicon.items() if familiar.isdisjoint(map(tuple, ways))}
+
     def _known(self, words: Sequence[str], source: str) -> list[str]:
         """The words as the model spells them."""
         if unknown := [word for word in dict.fromkeys(words) if word_key(word) not in self._by_key]:
@@ -194,8 +199,6 @@ class Recognizer(Storable):
             raise ModelError("grammar must come from Grammar.parse, Grammar.read or Grammar.bigrams")
         else:
             graph = replace(grammar.graph, words=self._known(grammar.graph.words, grammar.source))
-        # Phonemes fit the words that they were learned in better than any other, so new words need a hand.
-        unheard = self.lexicon.keys() - self.heard
-        network = Network(graph, self._spellings, self.moves, penalty, _LANGUAGE_SCALE, unheard)
+        network = Network(graph, self._spellings, self.moves, penalty, _LANGUAGE_SCALE, self._unheard())
         self._set(_latest=((grammar, one_word, penalty), network))
         return network
