@@ -111,7 +111,8 @@ def scale():
             with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as child:
                 said, usage = child.stdout.readline().strip(), os.wait4(child.pid, 0)[2]
             print(
-                f"{size:,} bases: {time.perf_counter() - began:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB. {said}"
+                f"{size:,} bases: {time.perf_counter() - began:.1f} s, "
+                f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB. {said}"
             )
 
 

@@ -185,6 +185,7 @@ _MODULES = {
     "priors": "priors",
     "speech": "apps.speech",
     "tagging": "apps.tagging",
+    "video": "apps.video",
 }
 
 __all__ = ["DataError", "ImpossibleSequenceError", "MarkoviaError", "ModelError", "priors"]

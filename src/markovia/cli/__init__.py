@@ -32,6 +32,7 @@ from markovia.cli import (
     speech,
     summary,
     tag,
+    video,
 )
 from markovia.errors import MarkoviaError
 
@@ -86,6 +87,7 @@ class _Commands(click.Group):
         speech.speech,
         codes.codes,
         tag.tag,
+        video.video,
         playground.playground,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
