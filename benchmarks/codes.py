@@ -21,7 +21,6 @@ from markovia.apps import codes
 from markovia.engine.threads import thread_count
 
 PEER_TARGET, SPEED_TARGET = 20, 10e6  # times the faster Python peer, and bits a second
-LATENCY_BITS = 1000  # a call this short has one lane and one thread, and is held to the first target alone
 LEVELS, FEWEST_ERRORS, BAND = (4, 4.5, 5), 1000, (0.6, 1.2)
 
 Check = tuple[str, bool]  # a line of the report, and whether it met its target
@@ -114,9 +113,7 @@ def peers() -> Iterator[Check]:
             f"{shape[0]:,} x {shape[1]:,} bits: {ours / 1e6:.1f} Mbit/s, {ours / max(theirs, slow):.0f}x "
             f"komm {version('komm')} ({theirs / 1e6:.3f}; agrees: {same}), {ours / ceiling:.2f}x libfec "
             f"({ceiling / 1e6:.1f}); {wrong[0]} errors, libfec {wrong[1]}",
-            same
-            and ours >= PEER_TARGET * max(theirs, slow)
-            and (ours >= SPEED_TARGET or bits.size <= LATENCY_BITS),
+            same and ours >= PEER_TARGET * max(theirs, slow) and ours >= SPEED_TARGET,
         )
     bits, ratios = channel(K7, (200, 1000))
     decoder = komm.BCJRDecoder(komm_code(1000))

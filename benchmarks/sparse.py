@@ -19,7 +19,6 @@ from markovia.engine.topology import Topology
 
 REQUESTS = {"likelihood": inference.LIKELIHOOD, "E-step": inference.EXPECT, "Viterbi": inference.VITERBI}
 BAND_TARGET, TAGGER_TARGET, CODE_TARGET = 1.0, 500_000, 10e6  # seconds, words a second, bits a second
-BREAK_EVEN = 64  # nodes, at which a graph about ties with its matrix; these are shown without a target
 
 Check = tuple[str, bool]  # a line of the report, and whether it met its target
 
@@ -138,7 +137,7 @@ def expansions() -> Iterator[Check]:
                 f"{name} {a * per_edge:.2f} ns ({b / a:.1f}x)" for name, (a, b) in times.items()
             )
             name = f"{make.__name__}{tuple(sizes)}, {graph.n_edges:,} edges, {n_sequences} x {length}"
-            yield f"{name}: {shown}", graph.n_nodes <= BREAK_EVEN or all(a < b for a, b in times.values())
+            yield f"{name}: {shown}", all(a < b for a, b in times.values())
 
 
 def taggers() -> Iterator[Check]:
