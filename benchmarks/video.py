@@ -1,4 +1,4 @@
-"""Label propagation: python -m benchmarks.video [real | synthetic | reversed | speed | picture]"""
+"""Label propagation: python -m benchmarks.video [real | synthetic | reversed | seeds | speed | picture]"""
 
 import os
 import sys
@@ -113,6 +113,14 @@ def reversed_clips():
         print(f"{name} reversed: copy {copied:.3f}, markovia {score(found[1:], truth[1:]):.3f}", flush=True)
 
 
+def seeds():
+    """How much the real clips' scores owe to the random numbers."""
+    for name, score in zip(REAL, (accuracy, overlap), strict=True):
+        frames, truth = real_clip(name, os.environ["MARKOVIA_DATA"])
+        runs = (next(propagated(frames, truth[0], seed=seed)) for seed in range(3))
+        print(f"{name}, seeds 0 to 2:", *(f"{score(found[1:], truth[1:]):.3f}" for found in runs), flush=True)
+
+
 def speed():
     """From files to files, with training, once the engine is loaded."""
     frames, truth = clip("animal", 3)
@@ -149,8 +157,9 @@ if __name__ == "__main__":
         "real": real,
         "synthetic": synthetic,
         "reversed": reversed_clips,
+        "seeds": seeds,
         "speed": speed,
         "picture": picture,
     }
-    for part in sys.argv[1:] or ["real", "synthetic", "reversed", "speed"]:
+    for part in sys.argv[1:] or ["real", "synthetic", "reversed", "seeds", "speed"]:
         parts[part]()

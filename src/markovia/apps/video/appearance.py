@@ -13,10 +13,7 @@ from markovia.apps.video.planes import Image, blurred, centred, grid
 _EXAMPLES = 32768
 _BATCH = 512
 _RECENT, _RECENT_IN_BATCH = 8192, 128  # half are renewed at each frame
-_DEPTH, _SURE = (
-    4.0,
-    0.9,
-)  # such an example's class holds this share of the belief over so many pixels around it
+_DEPTH, _SURE = 4.0, 0.9  # within so many pixels of a recent example, its class holds this much belief
 _AT_HOME = 0.7
 _FIRST_STEPS, _FIRST_RATE = 600, 0.01
 _LATER_STEPS, _LATER_RATE = 10, 0.002
