@@ -49,6 +49,15 @@ class Candidates(NamedTuple):
     states: Indices
 
 
+class Bonuses(NamedTuple):
+    """Log-scores that a few nodes get on top of their candidate's. No node is listed twice."""
+
+    rows: Indices
+    previous_slots: Indices
+    slots: Indices
+    scores: Array
+
+
 # Parameters: the number of tags and of states, then the parts of `Contexts`.
 def _score(table: Floats, x: Rows, steps: int, missing: int, out: Rows, scratch: Rows) -> None:
     n_edges, width, sizes = unpack(table)
@@ -102,11 +111,12 @@ class Lattice:
         self._problem = Problem(graph, LogScores(len(nodes)).scorer, lambda _collecting: scorer)
 
     @staticmethod
-    def batch(candidates: Candidates, pair_scores: Array, lengths: Indices) -> Batch:
+    def batch(candidates: Candidates, bonuses: Bonuses, lengths: Indices) -> Batch:
         """`lengths` count the boundaries. The last of them also stands before the first word."""
-        _, tags, states = candidates
+        scores, tags, states = candidates
         values = np.empty((len(tags), tags.shape[1] + 3, tags.shape[1]))
-        values[:, :-3], values[:, -2] = TEMPER * pair_scores, states
+        values[:, :-3], values[:, -2] = TEMPER * scores[:, None], states
+        values[bonuses.rows, bonuses.previous_slots, bonuses.slots] += TEMPER * bonuses.scores
         values[1:, -3], values[0, -3] = tags[:-1], tags[-1]
         values[:-1, -1], values[-1, -1] = tags[1:], tags[-1]
         return Batch(values.reshape(len(tags), -1), lengths)

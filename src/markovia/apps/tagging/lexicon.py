@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from markovia.apps.tagging.counts import Events, Indices, tally
 from markovia.apps.tagging.guesser import Guesser
 from markovia.apps.tagging.keys import Table
-from markovia.apps.tagging.lattice import Candidates, Contexts
+from markovia.apps.tagging.lattice import Bonuses, Candidates, Contexts
 from markovia.apps.tagging.pairs import Pairs
 from markovia.apps.tagging.spelling import Forms, normal_form
 from markovia.apps.tagging.states import States
@@ -50,8 +50,8 @@ class Lexicon:
         with np.errstate(divide="ignore"):
             return Candidates(np.log(probs[rows, tags] / self._states.shares[tags]), tags, states[rows, tags])
 
-    def look_up(self, text: Sequence[str]) -> tuple[Candidates, Array, NDArray[np.bool_]]:
-        """For running text: its candidates, (words, slots, slots) scores, and which words are known."""
+    def look_up(self, text: Sequence[str]) -> tuple[Candidates, Bonuses, NDArray[np.bool_]]:
+        """For running text: its candidates, its pairs' bonuses, and which words are known."""
         n_known = len(self._numbers)
         numbers = np.fromiter(map(self._numbers.get, text, repeat(-1)), np.int64, len(text))
         unknown: dict[str, int] = {}
@@ -66,17 +66,17 @@ class Lexicon:
         if unknown:
             rows, forms = np.flatnonzero(~known), Forms(list(unknown))
             guessed = self._candidates(self._guesser.probs(forms), self._states.of_unknown(forms))
+            own = numbers[rows] - n_known
             for part, new in zip((*found, lower), (*guessed, self._lowers.first(forms.lower)), strict=True):
-                part[rows] = new[numbers[rows] - n_known]
-        return found, self._pair_scores(found, lower), known
+                part[rows] = new.take(own, axis=0)
+        return found, self._bonuses(found, lower), known
 
-    def _pair_scores(self, found: Candidates, lower: Indices) -> Array:
-        """By the previous word's slot, then this one's. Only a state that bore the discount gets a bonus."""
-        scores = np.repeat(found.scores[:, None, :], self._n_slots, axis=1)
-        rows, tags, afters, bonuses = self._pairs.bonuses(lower)
+    def _bonuses(self, found: Candidates, lower: Indices) -> Bonuses:
+        """Those of the pairs whose tags are candidates, after a state that bore the discount."""
+        rows, tags, afters, scores = self._pairs.bonuses(lower)
         first = (found.tags.take(rows - 1, axis=0) == tags[:, None]).argmax(axis=1)
         second = (found.tags.take(rows, axis=0) == afters[:, None]).argmax(axis=1)
-        due = (found.tags[rows - 1, first] == tags) & (found.tags[rows, second] == afters)
-        due &= found.states[rows - 1, first] >= self._states.first_of_word
-        scores[rows[due], first[due], second[due]] += bonuses[due]
-        return scores
+        before, own = (rows - 1) * self._n_slots + first, rows * self._n_slots + second
+        due = (found.tags.take(before) == tags) & (found.tags.take(own) == afters)
+        due &= found.states.take(before) >= self._states.first_of_word
+        return Bonuses(rows[due], first[due], second[due], scores[due])

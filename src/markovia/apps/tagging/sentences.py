@@ -1,7 +1,6 @@
 """Checking the sentences that a caller gives, and going through them a part at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,14 @@ Sentences = Sequence[Sequence[str]]
 MOST_WORDS = 100_000  # in a sentence
 
 _PART = 32_768  # words at a time, which bounds the memory
+
+
+def _all_words(sentences: Sentences) -> bool:
+    try:
+        list(map("".join, sentences))  # the quickest check of each word's type
+    except TypeError:
+        return False
+    return all(map(all, sentences))
 
 
 def as_sentences(given: Any, noun: str = "word") -> list[Sequence[str]]:
@@ -31,7 +38,7 @@ def as_sentences(given: Any, noun: str = "word") -> list[Sequence[str]]:
             sentence = sentences[number] = list(sentence)
         if len(sentence) > MOST_WORDS:
             raise DataError(f"sentence {number} has {len(sentence):,} words, and the most is {MOST_WORDS:,}")
-    if set(map(type, chain(*sentences))) - {str} or not all(chain(*sentences)):
+    if not _all_words(sentences):
         for number, sentence in enumerate(sentences):
             for place, word in enumerate(sentence):
                 if not (isinstance(word, str) and word):

@@ -195,7 +195,7 @@ class Tagger(Storable):
         done = 0
         with counter("Tagging", None, progress) as advance:
             for text, lengths in parts(sentences):
-                candidates, pair_scores, known = self._lexicon.look_up(text)
-                yield _Part(Lattice.batch(candidates, pair_scores, lengths), lengths, candidates.tags, known)
+                candidates, bonuses, known = self._lexicon.look_up(text)
+                yield _Part(Lattice.batch(candidates, bonuses, lengths), lengths, candidates.tags, known)
                 done += len(lengths)
                 advance(f"parts, {done:,} of {len(sentences):,} sentences")
