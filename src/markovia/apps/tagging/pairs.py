@@ -18,7 +18,7 @@ class Pairs:
 
     def __init__(self, events: Events, lower: Indices, n_tags: int) -> None:
         inside = events.after < n_tags
-        _, word, tag, next_word, after, times = (column[inside] for column in events)
+        _, word, tag, next_word, after, seen = (column[inside] for column in events)
         members, groups = grouped(lower[word], lower[next_word], tag, after)
         first, second, tags, afters = (
             lower[word[members]],
@@ -26,7 +26,7 @@ class Pairs:
             tag[members],
             after[members],
         )
-        times = np.bincount(groups, times).astype(np.float64)
+        times = np.bincount(groups, seen).astype(np.float64)
 
         def total(weights: Array, *keys: Indices) -> Array:
             alike = grouped(*keys)[1]
