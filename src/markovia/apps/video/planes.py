@@ -42,7 +42,7 @@ def blurred(image: Image, sigma: float) -> Image:
 
 def sampled(image: Image, places: Image) -> Image:
     """The image at an array of (x, y), interpolated."""
-    return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def squared_length(vectors: Image) -> Image:
