@@ -150,7 +150,7 @@ def speed(train, test):
 
 
 def hmmlearn(train, test):
-    """A left-to-right GMMHMM for each word, of 8 states and 4 Gaussians, in ten steps on the same features."""
+    """A left-to-right GMMHMM for each word: 8 states of 4 Gaussians, ten steps, the same features."""
     from hmmlearn.hmm import GMMHMM
 
     def mfccs(clip):

@@ -86,3 +86,9 @@ def test_refusals(line, message):
     mk.HMM(transitions=[[1]], emissions=mk.Poisson([1])).save("hmm.json")
     Path("bad.csv").write_text("file,words\nclips/a.wav,aio\n,eua\n")
     assert message in run(line, 1).stderr
+
+
+@pytest.mark.parametrize("header", ["file,words\n", ""])
+def test_a_transcript_above_bare_digits_is_no_row_of_units(header):
+    Path("list.csv").write_text(header + "a.wav,4 one\nb.wav,7\nc.wav,8\nd.wav,9\n")
+    assert mk.speech.read_corpus("list.csv").transcripts == [("4", "one"), ("7",), ("8",), ("9",)]

@@ -1,15 +1,19 @@
 """Finding recordings and their transcripts: in folders, in a table, or as they are given."""
 
+import csv
+import io
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from markovia.apps.speech.audio import SUFFIXES, Recording
-from markovia.apps.speech.texts import FilePath, Words, words_in
+from markovia.apps.speech.texts import FilePath, Words, read_text, words_in
 from markovia.data.files import FileError, format_suffix
 from markovia.data.tables import ReadOptions, Table, listing
+from markovia.data.text import first_lines
 from markovia.errors import DataError
 
 Recordings: TypeAlias = Recording | Iterable[Recording]
@@ -72,7 +76,7 @@ def _listed(given: Any) -> list[Any]:
 def _audio_under(folder: Path) -> list[Path]:
     files = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        above = {os.path.realpath(path) for path in (parent, *Path(parent).parents)}
+        above = {os.path.realpath(path) for path in (Path(parent), *Path(parent).parents)}
         folders[:] = [  # a link may lead back up
             name for name in folders if name[0] != "." and os.path.realpath(Path(parent, name)) not in above
         ]
@@ -96,17 +100,39 @@ def _from_folders(folder: Path) -> Corpus:
 
 
 def _read_table(path: FilePath) -> Table:
-    from markovia.data.reading import read_table
+    from markovia.data.reading import TABLE_SUFFIXES, read_table
 
     path = os.fspath(path)
-    with suppress(FileError):  # a title above the header, say
-        table = read_table(path, ReadOptions(format="table", header=False))
-        if len(table) and str(table.text(0)[0].as_py()).strip().lower().endswith(SUFFIXES):
-            return table
-    table = read_table(path, ReadOptions(format="table"), expected=_FILE_COLUMNS + _WORD_COLUMNS)
-    if not len(table):
-        raise table.error("there are no rows")
-    return table
+    if format_suffix(path) in TABLE_SUFFIXES and (plain := _plain_table(path)):
+        return plain
+    return read_table(path, ReadOptions(format="table"), expected=_FILE_COLUMNS + _WORD_COLUMNS)
+
+
+def _plain_table(path: str) -> Table | None:
+    """A tidy list, as it stands. The general reader takes "4 one" above 7 and 8 for a row of units."""
+    import pyarrow as pa
+
+    from markovia.data.delimited import guess_separator
+
+    text = read_text(path)
+    separator = guess_separator(first_lines(text.encode()) or [""]) or ","
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        numbered = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+    except csv.Error:
+        return None
+    rows = dict(numbered)
+    if len({len(row) for row in rows.values()}) != 1:
+        return None
+    line, names = next(iter(rows.items()))
+    if names[0].strip().lower().endswith(SUFFIXES):
+        names = [""] * len(names)
+    elif any(name.strip().lower() in _FILE_COLUMNS for name in names):
+        del rows[line]
+    else:
+        return None
+    columns = [pa.array(cells, pa.string()) for cells in zip(*rows.values(), strict=True)]
+    return Table(path, names, columns, np.array(list(rows)), ReadOptions(format="table"))
 
 
 def _column(table: Table, names: Sequence[str], place: int) -> int:

@@ -91,7 +91,7 @@ def _flat_start(
     return GaussianMixture(np.ones((n_states, 1)), means[:, None], variances=variances), spread
 
 
-def _even_shares(example: Example, spellings: Spellings) -> Array:
+def _even_shares(example: Example, spellings: Spellings) -> NDArray[np.int64]:
     """The transcript's states, spread over the loud frames. The rest get -1."""
     states = np.array([state for word in example.words for state in spellings[word][0]], np.int64)
     labels, rows = np.full(len(example.features), -1), np.flatnonzero(example.loud)
@@ -122,6 +122,7 @@ def _step(model: Acoustics, batches: Sequence[tuple[Network, Dataset]], rules: R
     moves = np.tile(_PRIOR_MOVES * FIRST_MOVES, (emissions.n_states, 1))
     for network, data in batches:
         tied = network.tied(emissions)
+        assert isinstance(tied.emissions, GaussianMixture)
         _, counts = expect(data, network.with_moves(model.moves), tied)
         moves += network.count_moves(counts)
         for total, part in zip(totals, tied.emissions.split(counts.emissions), strict=True):

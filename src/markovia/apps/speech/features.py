@@ -43,9 +43,8 @@ def _analysis(rate: int) -> tuple[NDArray[np.float32], int, NDArray[np.float32]]
     size = 1 << (len(window) - 1).bit_length()
     hertz = fft.rfftfreq(size, 1 / rate)
     mels = np.log1p(hertz / 700)
-    edges, width = np.linspace(
-        *np.log1p(np.array([_LOWEST, _HIGHEST * rate]) / 700), N_BANDS + 2, retstep=True
-    )
+    lowest, highest = np.log1p(_LOWEST / 700), np.log1p(_HIGHEST * rate / 700)
+    edges, width = np.linspace(lowest, highest, N_BANDS + 2, retstep=True)
     filters = np.maximum(1 - np.abs(mels[:, None] - edges[1:-1]) / width, 0)
     return window.astype(np.float32), size, filters.astype(np.float32)
 

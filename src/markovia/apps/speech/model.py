@@ -140,7 +140,8 @@ class Recognizer(Storable):
         progress: bool | None = None,
     ) -> list[Transcript]:
         """When each word of each transcript is said. The arguments are as for `train`."""
-        corpus, aligned = read_corpus(recordings, transcripts), {}
+        corpus = read_corpus(recordings, transcripts)
+        aligned: dict[int, Transcript] = {}
         alike: dict[tuple[str, ...], list[int]] = {}
         for number, words in enumerate(corpus.transcripts):
             alike.setdefault(words, []).append(number)

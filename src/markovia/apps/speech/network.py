@@ -173,7 +173,8 @@ class Network(Chain):
         """An E-step's counts, in the shape of `moves`."""
         by_edge, closing = counts.moves.copy(), self._closing[0]
         by_edge[closing] += counts.ends[self._topology.sources[closing]]
-        return np.bincount(self._entries + 1, by_edge, self._moves.size + 1)[1:].reshape(self._moves.shape)
+        by_move = np.bincount(self._entries + 1, by_edge, self._moves.size + 1)[1:]
+        return by_move.astype(np.float64).reshape(self._moves.shape)
 
     @cached_property
     def fewest_frames(self) -> int:
