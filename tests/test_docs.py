@@ -24,3 +24,9 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def test_the_model_file_example_opens(tmp_path):
     (tmp_path / "model.json").write_text(blocks(ROOT / "docs/model-files.md", "json")[0])
     assert mk.load(tmp_path / "model.json").state_names == ("rainy", "sunny")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]*)?\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -214,3 +214,8 @@ def test_a_file_that_expands_hugely_is_refused(read, pack, monkeypatch):
 def test_limits(read, content, message):
     with pytest.raises(FileError, match=message):
         read(content)
+
+
+def test_a_file_without_a_header_has_no_row_of_units(tmp_path):
+    (tmp_path / "list.csv").write_text("a.wav,4 one\nb.wav,7\nc.wav,8\n")
+    assert len(read_table(str(tmp_path / "list.csv"), ReadOptions(header=False))) == 3

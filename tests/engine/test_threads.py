@@ -57,7 +57,16 @@ def test_a_forked_child_gets_threads_of_its_own(monkeypatch):
     assert child.exitcode == 0
 
 
+@pytest.fixture
+def interruptible():
+    """A background job inherits an ignored SIGINT."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_stops_a_long_call():
     hmm = random_hmm(RNG, 1500, "categorical")
     hmm.log_likelihood(np.zeros(1000, np.uint8))

@@ -114,7 +114,8 @@ def check_ends(table: Table) -> None:
     heads = [cells[:50].to_pylist() for cells in table.columns]
     first = {at: head[0].strip() for at, head in enumerate(heads) if mostly_numbers(head[1:])}
     words = [at for at, cell in first.items() if not is_missing(cell) and cell not in table.options.missing]
-    if len(heads) > 1 and words and not any(is_number(head[0]) or is_date(head[0]) for head in heads):
+    named = table.options.header is not False and len(heads) > 1
+    if named and words and not any(is_number(head[0]) or is_date(head[0]) for head in heads):
         cause = f"{first[words[0]]!r} is not a number; remove this line if it holds units or a second header"
         raise table.error(cause, 0, words[0])
     for at, cells in enumerate(table.columns):
