@@ -88,7 +88,7 @@ def run(*arguments):
         ("close,close\n" + "".join(f"{a},{-a}\n" for a in X), "more than one column"),
         (
             "date,r\n" + "".join(f"2020-01-{1 + k % 30:02},{a}\n" for k, a in enumerate(X)),
-            "not in time order",
+            "the dates start over, as in several series",
         ),
     ],
     ids=["repeated names", "stacked series"],
