@@ -1,6 +1,5 @@
 """Convolutional codes: speed beside komm, scikit-commpy and libfec, and error rates beside their bound."""
 
-import argparse
 import contextlib
 import ctypes
 import ctypes.util
@@ -17,13 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import report
+from benchmarks.targets import Check, run_parts
 from markovia.apps import codes
 from markovia.engine.threads import thread_count
 
 PEER_TARGET, SPEED_TARGET = 20, 10e6  # times the faster Python peer, and bits a second
 LEVELS, FEWEST_ERRORS, BAND = (4, 4.5, 5), 1000, (0.6, 1.2)
-
-Check = tuple[str, bool]  # a line of the report, and whether it met its target
 
 K7 = codes.preset("k7")
 rng = np.random.default_rng(0)
@@ -175,15 +173,7 @@ def errors() -> Iterator[Check]:
 
 def main() -> None:
     parts = {"peers": peers, "features": features, "errors": errors}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.codes", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    chosen, results = parser.parse_args().only, []
-    print(f"{report.environment()}; {thread_count()} thread(s)")
-    for text, met in (check for name in chosen for check in parts[name]()):
-        print("ok    " if met else "MISSED", text, flush=True)
-        results.append(met)
-    if not all(results):
-        sys.exit(f"Targets missed: {results.count(False)}.")
+    run_parts("codes", __doc__, f"{report.environment()}; {thread_count()} thread(s)", parts)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Time what a user waits for on small jobs: short calls, `--help`, and a first and second fit."""
 
-import argparse
 import json
 import os
 import shutil
@@ -18,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import report, workloads
+from benchmarks.targets import Check, run_parts
 
 CALL_OBSERVATIONS = 100
 CALL_STATES = (2, 4, 8)
@@ -31,8 +31,6 @@ print('{"log_likelihood": %r}' % float(markovia.fit(x, n_states=2, emissions="ga
 COMMAND_FIT = "fit returns.csv --column r --states 2 -o model.json --json"
 
 CALL_TARGET, HELP_TARGET, FIRST_FIT_TARGET, SECOND_FIT_TARGET = 25e-6, 0.3, 20.0, 2.0  # seconds
-
-Check = tuple[str, bool]  # a line of the report, and whether it met its target
 
 
 def short_calls() -> Iterator[Check]:
@@ -91,17 +89,7 @@ def _run(command: list[str], **options: object) -> tuple[float, subprocess.Compl
 
 def main() -> None:
     parts = {"calls": short_calls, "help": help_page, "fits": fits}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.latency", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    chosen = parser.parse_args().only
-    print(report.environment())
-    missed = 0
-    for part in chosen:
-        for text, met in parts[part]():
-            print("ok    " if met else "MISSED", text, flush=True)
-            missed += not met
-    if missed:
-        sys.exit(f"Targets missed: {missed}.")
+    run_parts("latency", __doc__, report.environment(), parts)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Time the engine on graphs: a wide band, beams, expansions against their dense matrices, and decoders."""
 
-import argparse
-import sys
 import time
 import timeit
 from collections.abc import Callable, Iterator
@@ -10,6 +8,7 @@ import numpy as np
 
 import markovia as mk
 from benchmarks import report
+from benchmarks.targets import Check, run_parts
 from markovia.engine import inference, walk
 from markovia.engine.graph import Graph
 from markovia.engine.job import Request
@@ -19,8 +18,6 @@ from markovia.engine.topology import Topology
 
 REQUESTS = {"likelihood": inference.LIKELIHOOD, "E-step": inference.EXPECT, "Viterbi": inference.VITERBI}
 BAND_TARGET, TAGGER_TARGET, CODE_TARGET = 1.0, 500_000, 10e6  # seconds, words a second, bits a second
-
-Check = tuple[str, bool]  # a line of the report, and whether it met its target
 
 rng = np.random.default_rng(0)
 clock = time.perf_counter
@@ -183,16 +180,7 @@ def word_loops() -> Iterator[Check]:
 def main() -> None:
     every: list[Callable[[], Iterator[Check]]] = [wide_band, beams, expansions, taggers, codes, word_loops]
     parts = {part.__name__: part for part in every}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.sparse", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    chosen, missed = parser.parse_args().only, 0
-    print(report.environment())
-    for part in chosen:
-        for text, met in parts[part]():
-            print("ok    " if met else "MISSED", text, flush=True)
-            missed += not met
-    if missed:
-        sys.exit(f"Targets missed: {missed}.")
+    run_parts("sparse", __doc__, report.environment(), parts)
 
 
 if __name__ == "__main__":
